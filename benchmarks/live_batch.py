@@ -14,7 +14,7 @@ from live_support import campaign_file, people, print_table, stores
 
 ROWS = 1_000_000
 OPEN = """
-import sys, time, almoner.campaign.campaign, almoner.campaign.store.ledger
+import sys, time, almoner.campaign.campaign, almoner.campaign.ledger.sql.ledger
 start = time.perf_counter()
 almoner.Campaign(*sys.argv[1:])
 print(time.perf_counter() - start)

@@ -11,7 +11,7 @@ import polars as pl
 
 import almoner as al
 from almoner.campaign.assembly import assemble
-from almoner.offline.crossfit import CrossFit
+from almoner.offline.estimate.crossfit import CrossFit
 
 ROWS, HORIZON, RUNS = 6000, 1000, 10
 ARMS, COSTS = np.array(["nothing", "call", "visit"]), np.array([0.0, 1.0, 2.0])

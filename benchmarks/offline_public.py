@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 
 import almoner as al
-from almoner.offline.estimators import Estimate
+from almoner.offline.estimate.estimators import Estimate
 from almoner.report.findings import with_interval
 
 

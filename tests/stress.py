@@ -188,7 +188,7 @@ def compare(store, answers, live=None):
 
 if __name__ == "__main__":
     # Loaded once here, so that every fork starts at once.
-    import almoner.campaign.store.ledger
+    import almoner.campaign.ledger.sql.ledger
 
     rehearsal = al.Campaign(ROOMY)
     rehearsal.state.compile()

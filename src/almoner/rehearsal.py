@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 import almoner
 from almoner.campaign.file import read_spec
-from almoner.campaign.spec import Feature, Log, Spec
+from almoner.campaign.file.spec import Feature, Log, Spec
 from almoner.errors import InputError
 from almoner.policies.catalogue import learners
 from almoner.policies.policy import Policy

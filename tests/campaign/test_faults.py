@@ -10,7 +10,7 @@ import pytest
 from live import ANN, CAMPAIGN, audit, people, sql
 
 import almoner as al
-from almoner.campaign.store.journal import Journal
+from almoner.campaign.ledger.sql.journal import Journal
 
 
 def stress(check, store, size):
@@ -75,7 +75,7 @@ def test_a_file_that_fails_halfway_leaves_nothing(store, monkeypatch):
             raise MemoryError
 
     with monkeypatch.context() as patch, pytest.raises(MemoryError):  # noqa: PT012
-        patch.setattr("almoner.campaign.store.journal.PAGE", 70)
+        patch.setattr("almoner.campaign.ledger.sql.journal.PAGE", 70)
         patch.setattr(Journal, "flush", flush_and_fail)
         live.assign(batch)
     assert live.status().decisions == audit(store)["spent"] == 0

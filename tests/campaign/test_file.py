@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from almoner.campaign.file import read_spec
-from almoner.campaign.spec import Arm, Cost, Fairness, Feature, Log, Reward, Spec
+from almoner.campaign.file.spec import Arm, Cost, Fairness, Feature, Log, Reward, Spec
 from almoner.errors import InputError
 
 TEXT = """

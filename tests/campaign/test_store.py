@@ -11,7 +11,7 @@ import pytest
 from live import ANN, CAMPAIGN, Clock, audit, campaign, outcome, people, serve, sql
 
 import almoner as al
-from almoner.campaign.store import archives, database
+from almoner.campaign.ledger.sql import archives, database
 
 END = datetime(2030, 4, 1, tzinfo=ZoneInfo("America/Chicago"))
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import almoner as al
-from almoner.campaign.file import load_toml
+from almoner.campaign.file.reader import load_toml
 from almoner.cli import main
-from almoner.simulation.experiment import read_experiment
+from almoner.simulation.experiments.experiment import read_experiment
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ARMS = '[problem]\nname = "bernoulli"\nmeans = [0.2, 0.6]\n'

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import almoner as al
-from almoner.campaign.store import schema
+from almoner.campaign.ledger.sql import schema
 from almoner.policies import storage
 
 VERSIONS = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))

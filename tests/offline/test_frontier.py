@@ -70,7 +70,7 @@ def test_noise_is_not_mistaken_for_lift(world):
 
 
 def test_a_rows_outcome_has_no_say_in_its_own_arm(world):
-    from almoner.offline.crossfit import CrossFit
+    from almoner.offline.estimate.crossfit import CrossFit
 
     log = world.log(2000)
     fit = CrossFit(world.campaign(), log, 0)

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 import almoner as al
-from almoner.offline.log import read_log
+from almoner.offline.logs.reader import read_log
 
 
 def read(campaign, log):

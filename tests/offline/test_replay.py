@@ -9,7 +9,7 @@ import pytest
 import almoner as al
 from almoner.cli import main
 from almoner.models.request import Request
-from almoner.offline.log import read_log
+from almoner.offline.logs.reader import read_log
 from almoner.offline.passes import match
 
 SHARED = Path(__file__).parents[3] / "shared"

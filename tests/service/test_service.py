@@ -14,7 +14,7 @@ from openapi_spec_validator import validate
 from prometheus_client.parser import text_string_to_metric_families
 
 import almoner as al
-from almoner.campaign.store.journal import Journal
+from almoner.campaign.ledger.sql.journal import Journal
 from almoner.service.app import MAX_BODY, create_app
 
 TOKEN = "correct-horse-battery"

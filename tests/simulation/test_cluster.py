@@ -7,7 +7,7 @@ from polars.testing import assert_frame_equal
 
 import almoner as al
 from almoner.cli import main
-from almoner.simulation import cluster
+from almoner.simulation.running import cluster
 
 distributed = pytest.importorskip("distributed")
 ARMS = al.problems.bernoulli([0.3, 0.5, 0.6])

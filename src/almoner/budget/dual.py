@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from almoner import checks
-from almoner.budget.constraints import Constraints
+from almoner.budget.rules.constraints import Constraints
 from almoner.compiled import Floats, Ints, Part, kernel
 from almoner.compiled.arrays import add_scaled, copy, dot, fill
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from almoner.budget.appraiser import Appraiser
-from almoner.budget.constraints import Constraints
 from almoner.budget.guard import Guard
+from almoner.budget.rules.constraints import Constraints
 from almoner.budget.totals import Totals
 from almoner.compiled import Floats, Part, Random, Scratch, kernel
 from almoner.models.request import Request, Shape

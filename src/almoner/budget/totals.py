@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from almoner.budget.constraints import Constraints
+from almoner.budget.rules.constraints import Constraints
 from almoner.compiled import Flags, Floats, Part, kernel
 
 # A float differs from the decimal that was typed by up to 2⁻⁵³ of its size; this covers the

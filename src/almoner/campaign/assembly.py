@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from almoner.budget.constraints import Parity
-from almoner.campaign.entry import suggest
-from almoner.campaign.spec import Spec
+from almoner.budget.rules.constraints import Parity
+from almoner.campaign.file.entry import suggest
+from almoner.campaign.file.spec import Spec
 from almoner.compiled import Floats
 from almoner.errors import InputError
 from almoner.models.request import Shape

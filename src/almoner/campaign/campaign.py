@@ -15,15 +15,10 @@ from numpy.typing import ArrayLike
 
 from almoner.campaign import pacing
 from almoner.campaign.explain import ArmExplanation, explain
+from almoner.campaign.features.records import Rows
 from almoner.campaign.file import read_spec
-from almoner.campaign.ids import AUTOMATIC, read_id, read_new_id
-from almoner.campaign.ledger import Ledger, MemoryLedger
-from almoner.campaign.lottery import HELD_OUT
-from almoner.campaign.records import Rows
-from almoner.campaign.spec import Spec
-from almoner.campaign.state import State
-from almoner.campaign.status import Status, read_status
-from almoner.campaign.ticket import (
+from almoner.campaign.file.spec import Spec
+from almoner.campaign.ledger.events import (
     CANCELLED,
     DECIDED,
     EXPIRED,
@@ -33,6 +28,11 @@ from almoner.campaign.ticket import (
     WITHDRAWN,
     Ticket,
 )
+from almoner.campaign.ledger.ids import AUTOMATIC, read_id, read_new_id
+from almoner.campaign.ledger.memory import Ledger, MemoryLedger
+from almoner.campaign.lottery import HELD_OUT
+from almoner.campaign.state import State
+from almoner.campaign.status import Status, read_status
 from almoner.errors import InputError
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ class Campaign:
         if store is None:
             self._ledger = MemoryLedger(state)
         else:
-            from almoner.campaign.store.ledger import StoredLedger
+            from almoner.campaign.ledger.sql.ledger import StoredLedger
 
             self._ledger = StoredLedger(state, store, create, clock)
 

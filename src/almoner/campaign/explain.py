@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from almoner.budget.allocator import NOT_ALLOWED
 from almoner.budget.guard import OPEN
-from almoner.campaign.encoding import Encoder
+from almoner.campaign.features.encoding import Encoder
 from almoner.campaign.lottery import Lottery
 from almoner.campaign.state import State
 from almoner.compiled import Flags, Floats, kernel

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from almoner.campaign.ledger.events import EXPIRED, STANDINGS, Ticket
 from almoner.campaign.money import Tariff
 from almoner.campaign.sheets import cost_columns, decisions, side_by_side
 from almoner.campaign.state import State
-from almoner.campaign.ticket import EXPIRED, STANDINGS, Ticket
 from almoner.errors import InputError
 from almoner.tables.labels import FORMULA
 

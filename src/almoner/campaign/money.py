@@ -1,8 +1,8 @@
 """What one decision has spent and holds, worked out from its ticket alone."""
 
-from almoner.campaign.records import Records
-from almoner.campaign.spec import Cost, Spec
-from almoner.campaign.ticket import CANCELLED, DECIDED, EXPIRED, WITHDRAWN, Ticket
+from almoner.campaign.features.records import Records
+from almoner.campaign.file.spec import Cost, Spec
+from almoner.campaign.ledger.events import CANCELLED, DECIDED, EXPIRED, WITHDRAWN, Ticket
 
 
 class Tariff:

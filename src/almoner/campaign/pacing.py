@@ -1,6 +1,6 @@
 """How many decisions a budget must last, when that is not the horizon in the file."""
 
-from almoner.campaign.spec import Spec
+from almoner.campaign.file.spec import Spec
 
 # The planned traffic counts for as much as this share of the campaign's duration, observed.
 _TRUST = 0.02

@@ -10,11 +10,11 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from almoner.campaign.ids import AUTOMATIC, read_id, read_new_id
+from almoner.campaign.file.spec import Spec
+from almoner.campaign.ledger.events import Ticket
+from almoner.campaign.ledger.ids import AUTOMATIC, read_id, read_new_id
 from almoner.campaign.lottery import HELD_OUT
-from almoner.campaign.spec import Spec
 from almoner.campaign.state import State
-from almoner.campaign.ticket import Ticket
 from almoner.checks import LARGEST_AMOUNT
 from almoner.compiled import Floats
 from almoner.errors import InputError

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from almoner import checks
 from almoner.campaign import steps
 from almoner.campaign.assembly import assemble
-from almoner.campaign.encoding import Encoder
-from almoner.campaign.entry import suggest
+from almoner.campaign.features.encoding import Encoder
+from almoner.campaign.features.records import NO_LEVEL, Labels, Records
+from almoner.campaign.file.entry import suggest
+from almoner.campaign.file.spec import Spec
+from almoner.campaign.ledger.events import OBSERVED, STANDINGS, UNDRAWN, Ticket
 from almoner.campaign.lottery import Lottery
-from almoner.campaign.records import NO_LEVEL, Labels, Records
-from almoner.campaign.spec import Spec
-from almoner.campaign.ticket import OBSERVED, STANDINGS, UNDRAWN, Ticket
 from almoner.compiled import Flags, Floats, Ints, Random, bind
 from almoner.errors import BudgetExhausted, InputError
 from almoner.models.request import Request, Requests

@@ -7,10 +7,10 @@ import numpy as np
 from msgspec import Struct
 
 from almoner.campaign.assembly import declared_costs
-from almoner.campaign.changes import Change
+from almoner.campaign.file.changes import Change
+from almoner.campaign.ledger.events import CANCELLED, EXPIRED, LATE, WITHDRAWN
 from almoner.campaign.lottery import HELD_OUT, SERVED
 from almoner.campaign.state import State
-from almoner.campaign.ticket import CANCELLED, EXPIRED, LATE, WITHDRAWN
 from almoner.compiled import Flags, Floats
 
 _Z_95 = 1.959964

@@ -6,9 +6,17 @@ from typing import ClassVar
 
 import numpy as np
 
-from almoner.campaign.encoding import Encoder
+from almoner.campaign.features.encoding import Encoder
+from almoner.campaign.ledger.events import (
+    CANCELLED,
+    DECIDED,
+    EXPIRED,
+    LATE,
+    OBSERVED,
+    UNDRAWN,
+    Ticket,
+)
 from almoner.campaign.lottery import Lottery
-from almoner.campaign.ticket import CANCELLED, DECIDED, EXPIRED, LATE, OBSERVED, UNDRAWN, Ticket
 from almoner.compiled import Flags, Floats, Ints, Part, kernel
 from almoner.compiled.arrays import copy
 from almoner.models.means import Means

@@ -40,8 +40,8 @@ def compile_ahead(*what: str) -> None:
 
 def _steps(names: tuple[str, ...]) -> Steps:
     from almoner import rehearsal
-    from almoner.campaign.entry import suggest
     from almoner.campaign.file import read_spec
+    from almoner.campaign.file.entry import suggest
     from almoner.cli.output import printable
     from almoner.cli.simulate import simulate
 

@@ -34,7 +34,7 @@ def evaluate(
     """
     import almoner
     from almoner.campaign.file import read_spec
-    from almoner.offline.log import check_arms
+    from almoner.offline.logs.reader import check_arms
     from almoner.report import findings
     from almoner.tables.read import read_table
 

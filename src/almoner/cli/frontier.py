@@ -36,7 +36,7 @@ def frontier(
     """
     import almoner
     from almoner.campaign.file import read_spec
-    from almoner.offline.frontier import SCALES
+    from almoner.offline.estimate.frontier import SCALES
     from almoner.report import findings
 
     check_writable(report, campaign, log)

@@ -45,7 +45,7 @@ def init(
     output
         A new file to write; by default, standard output.
     """
-    from almoner.offline.draft import AFTER_TREATMENT, draft
+    from almoner.offline.draft.draft import AFTER_TREATMENT, draft
 
     text = draft(
         data,

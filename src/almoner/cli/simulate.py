@@ -11,7 +11,7 @@ from almoner.cli.targets import check_writable
 from almoner.errors import InputError
 
 if TYPE_CHECKING:
-    from almoner.simulation.experiment import Trial
+    from almoner.simulation.experiments.experiment import Trial
 
 _ARMS = ("bernoulli", "bounded", "gaussian", "heavy_tailed")
 _MEANS = [0.1, 0.3, 0.5, 0.7, 0.9]
@@ -66,7 +66,7 @@ def simulate(
     report
         Write a self-contained HTML page.
     """
-    from almoner.simulation import comparison
+    from almoner.simulation.results import comparison
 
     check_writable(plot, problem)
     check_writable(report, problem)
@@ -96,9 +96,9 @@ def _trials(
     source: str, changes: dict[str, Any], arguments: dict[str, Any], policies: list[str]
 ) -> "list[Trial]":
     """The options are laid over the file, so that both are checked in one way."""
-    from almoner.campaign.entry import Entry, suggest
-    from almoner.campaign.file import load_toml
-    from almoner.simulation.experiment import PROBLEMS, read_experiment
+    from almoner.campaign.file.entry import Entry, suggest
+    from almoner.campaign.file.reader import load_toml
+    from almoner.simulation.experiments.experiment import PROBLEMS, read_experiment
 
     if source in PROBLEMS:
         means = {"means": _MEANS} if source in _ARMS else {}

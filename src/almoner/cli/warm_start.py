@@ -20,7 +20,7 @@ def warm_start(
     """Teach a live campaign from a log, charging nothing to its budgets."""
     from almoner.campaign.file import read_spec
     from almoner.campaign.state import State
-    from almoner.offline.log import read_log
+    from almoner.offline.logs.reader import read_log
     from almoner.offline.warm_start import teach
     from almoner.report.findings import reading_notes
 

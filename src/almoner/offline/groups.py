@@ -3,8 +3,8 @@
 import numpy as np
 from msgspec import Struct
 
-from almoner.campaign.spec import Spec
-from almoner.offline.estimators import Floats
+from almoner.campaign.file.spec import Spec
+from almoner.offline.estimate.estimators import Floats
 
 
 class Group(Struct, frozen=True):

@@ -1,8 +1,8 @@
 """The compiled passes over a log's rows."""
 
 from almoner.budget.appraiser import Appraiser
-from almoner.budget.constraints import Constraints
-from almoner.campaign.encoding import Encoder
+from almoner.budget.rules.constraints import Constraints
+from almoner.campaign.features.encoding import Encoder
 from almoner.campaign.lottery import Lottery
 from almoner.compiled import Floats, Ints, kernel
 from almoner.compiled.arrays import dot

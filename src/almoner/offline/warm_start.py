@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from almoner.campaign.campaign import Campaign
 from almoner.errors import InputError
-from almoner.offline.log import Log, Reading, read_log
+from almoner.offline.logs.reader import Log, Reading, read_log
 
 
 class WarmStart(Struct, frozen=True):

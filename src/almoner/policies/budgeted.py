@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 from almoner import checks
 from almoner.budget.allocator import Allocator
 from almoner.budget.appraiser import Appraiser, BlindAppraiser
-from almoner.budget.constraints import Constraints, Parity, check_groups
 from almoner.budget.costs import Costs, LearnedCosts
 from almoner.budget.guard import Guard
 from almoner.budget.pacer import Books, Pacer
-from almoner.budget.resolved import Resolved
+from almoner.budget.pacers.resolved import Resolved
+from almoner.budget.rules.constraints import Constraints, Parity, check_groups
 from almoner.budget.totals import Totals
 from almoner.compiled import Floats, Ints, Random, bind
 from almoner.errors import BudgetExhausted, InputError

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 from almoner.report.page import cell
 
 if TYPE_CHECKING:
-    from almoner.offline.estimators import Estimate
-    from almoner.offline.evaluate import Evaluation
-    from almoner.offline.frontier import BudgetStep, Frontier, ToleranceStep
+    from almoner.offline.estimate.estimators import Estimate
+    from almoner.offline.estimate.evaluate import Evaluation
+    from almoner.offline.estimate.frontier import BudgetStep, Frontier, ToleranceStep
     from almoner.offline.groups import Rule
-    from almoner.offline.log import Reading
-    from almoner.offline.replay_result import Replay
+    from almoner.offline.logs.reader import Reading
+    from almoner.offline.replay.result import Replay
 
 Rows = list[dict[str, Any]]
 

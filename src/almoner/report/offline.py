@@ -2,16 +2,16 @@
 
 from typing import TYPE_CHECKING
 
-from almoner.offline.estimators import Estimate
-from almoner.offline.tally import checkpoints
+from almoner.offline.estimate.estimators import Estimate
+from almoner.offline.replay.tally import checkpoints
 from almoner.plots.offline import plot_curves, plot_intervals, plot_paths, plot_shares
 from almoner.report import findings
 from almoner.report.page import Chart, Page, Section
 
 if TYPE_CHECKING:
-    from almoner.offline.frontier import Frontier
+    from almoner.offline.estimate.frontier import Frontier
     from almoner.offline.groups import Rule
-    from almoner.offline.replay_result import Replay
+    from almoner.offline.replay.result import Replay
 
 _UNEVEN_NEED = (
     "The rule evens out money, not help: where help costs more, equal spending treats fewer people."

@@ -5,10 +5,10 @@ import math
 from almoner.plots.offline import plot_shares
 from almoner.plots.simulation import plot_history
 from almoner.report.page import Chart, Page, Section, cell
-from almoner.simulation import comparison
-from almoner.simulation.experiment import Trial, labelled
-from almoner.simulation.panels import panels_of
-from almoner.simulation.result import Result
+from almoner.simulation.experiments.experiment import Trial, labelled
+from almoner.simulation.results import comparison
+from almoner.simulation.results.panels import panels_of
+from almoner.simulation.results.result import Result
 
 # With more settings than this, only the first are drawn over time.
 _MOST_DRAWN = 6

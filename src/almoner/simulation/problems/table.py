@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from almoner import checks
-from almoner.budget.constraints import Parity, check_groups
+from almoner.budget.rules.constraints import Parity, check_groups
 from almoner.compiled import Floats, Ints, Random, kernel
 from almoner.compiled.arrays import copy
 from almoner.errors import InputError

@@ -1,0 +1,1 @@
+"""Ways to set the prices that spread a budget over the horizon."""

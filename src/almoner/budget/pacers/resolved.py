@@ -1,0 +1,116 @@
+"""The default pacer: prices solved afresh for the budget and the rounds that remain."""
+
+import math
+
+import numpy as np
+
+from almoner import checks
+from almoner.budget.appraiser import Appraiser
+from almoner.budget.pacer import Books, Pacer, Prices
+from almoner.budget.pacers.window import WindowPrices
+from almoner.budget.rules.constraints import Constraints
+from almoner.compiled import Floats, Random, kernel
+from almoner.models.request import Request, Shape
+
+# Spending this many standard deviations from its plan calls for new prices at once.
+_STRAY = 3.0
+
+
+class Resolved(Pacer):
+    """Now and then, the prices that would best spend what remains on requests like the last ones.
+
+    The last `window` requests (by default 20·√T, from 500 to 20,000) are scored by the current
+    model with its exploration, and the dual is minimised against the remaining budget per
+    remaining round. There is no step size and no margin. Its regret is measured, not proven.
+    """
+
+    def __init__(self, window: int | None = None) -> None:
+        self.window = None if window is None else checks.whole("window", window, 1, 1_000_000)
+
+    def build(self, constraints: Constraints, horizon: int, shape: Shape) -> Prices:
+        rows = self.window or min(max(round(20 * math.sqrt(horizon)), 500), 20_000, horizon)
+        return ResolvedPrices(constraints, rows, shape)
+
+
+class ResolvedPrices(WindowPrices):
+    last_solve: int
+    next_solve: int
+    squares: Floats  # Per budget: the sum of squared payments.
+    plans: Floats  # Per budget: the spend per round that the prices were solved for.
+    excess: Floats  # Per budget: how far spending has strayed from that plan since.
+
+    def __init__(self, constraints: Constraints, rows: int, shape: Shape) -> None:
+        super().__init__(constraints, rows, shape)
+        self.squares, self.plans, self.excess = np.zeros((3, shape.n_budgets))
+
+    @kernel
+    def step(
+        self, books: Books, appraiser: Appraiser, request: Request, costs: Floats, random: Random
+    ) -> None:
+        if len(self.values) == 0:
+            return
+        self.remember(request)
+        if self._strayed(books, costs) or books.rounds >= self.next_solve:
+            books.allow(self.dual.allowances)
+            self._steer_from_parity_caps(books)
+            temperature = self.solve(books, appraiser, random)
+            priced = False
+            for j in range(len(self.values)):
+                priced |= self.values[j] > 0.0
+            self.temperature = temperature if priced else 0.0
+            for budget in range(len(costs)):
+                self.plans[budget] = max(self.dual.allowances[budget], 0.0) * books.turnout
+                self.excess[budget] = 0.0
+            self.last_solve, self.next_solve = books.rounds, books.rounds + self._interval(books)
+
+    @kernel(inline=True)
+    def _strayed(self, books: Books, costs: Floats) -> bool:
+        """Whether spending is further from its plan than chance explains: scores have moved."""
+        since, strayed = books.rounds - self.last_solve, False
+        for budget in range(len(costs)):
+            self.squares[budget] += costs[budget] ** 2
+            self.excess[budget] += costs[budget] - self.plans[budget]
+            # With no price, a budget is meant to be underspent.
+            away = self.excess[budget] > 0.0 or self.values[budget] > 0.0
+            variance = self.squares[budget] / books.rounds * since + costs[budget] ** 2
+            strayed |= away and self.excess[budget] ** 2 > _STRAY**2 * variance
+        return strayed and since >= min(books.rounds, self.wanted_rows) / 128
+
+    @kernel
+    def _steer_from_parity_caps(self, books: Books) -> None:
+        """Plan a drift away from a near cap, where the guard would refuse good payments.
+
+        A random walk of variance σ² per round, conditioned to stay off a wall at distance r,
+        drifts away from it by σ²/r per round.
+        """
+        constraints, allowances = self.constraints, self.dual.allowances
+        remaining = books.remaining()
+        for rule in range(len(constraints.first) if books.guard.enabled else 0):
+            first, size = constraints.first[rule], constraints.sizes[rule]
+            budget, mean = constraints.source[first], 0.0
+            # A drift that the money cannot pay for would drive prices up without end.
+            rate = abs(books.totals.committed(budget)) / books.rounds
+            most = 0.25 * min(rate, max(allowances[budget], 0.0))
+            for upper in range(first, first + size):
+                variance = self.squares[budget] / books.rounds * (1 / constraints.shares[upper] - 1)
+                above = variance / max(allowances[upper] * remaining, 1e-150)
+                below = variance / max(allowances[upper + size] * remaining, 1e-150)
+                drift = min(below, most) - min(above, most)
+                allowances[upper] += drift
+                allowances[upper + size] -= drift
+                mean += constraints.shares[upper] * drift
+            # The groups' imbalances sum to zero when weighted by share, and so must their drifts.
+            for upper in range(first, first + size):
+                allowances[upper] -= mean
+                allowances[upper + size] += mean
+
+    @kernel(inline=True)
+    def _interval(self, books: Books) -> int:
+        """Short while the model is young and when the end is near, where mistakes last."""
+        longest = max(self.wanted_rows / 8, 1.0)
+        shortest = min(books.rounds, longest / 16)
+        return int(
+            max(
+                min(books.rounds / 8, abs(books.horizon - books.rounds) / 5, longest), shortest, 1.0
+            )
+        )

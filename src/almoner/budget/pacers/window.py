@@ -1,0 +1,60 @@
+"""Prices that are solved on a window of recent requests."""
+
+import math
+
+from almoner.budget.appraiser import Appraiser
+from almoner.budget.dual import Dual
+from almoner.budget.pacer import Books, Prices
+from almoner.budget.rules.constraints import Constraints
+from almoner.compiled import Random, kernel
+from almoner.models.request import Request, Requests, Shape
+
+# The window takes at most this many numbers.
+_ROOM = 2**22
+# Both are shares of how much a choice typically matters.
+_SOFTNESS, _TOLERANCE = 0.01, 1e-4
+
+
+class WindowPrices(Prices):
+    """Prices that can look back on recent requests."""
+
+    constraints: Constraints
+    window: Requests
+    wanted_rows: int
+    seen: int
+    recalled: Request
+    dual: Dual
+
+    def __init__(self, constraints: Constraints, rows: int, shape: Shape) -> None:
+        super().__init__(constraints)
+        self.constraints, self.wanted_rows = constraints, rows
+        self.window = Requests(shape, 0)
+        self.reserve(shape)
+
+    def reserve(self, shape: Shape) -> None:
+        per_row = math.prod(shape.x) + shape.n_arms * (shape.n_budgets + 2)
+        rows = min(self.wanted_rows, max(16, _ROOM // per_row))
+        old, self.window = self.window, Requests(shape, rows)
+        if rows != len(old.n_arms):
+            self.seen = min(self.seen, rows, len(old.n_arms))
+        for _, _, name in old.leaves():
+            kept = getattr(old, name)[: self.seen]
+            getattr(self.window, name)[tuple(map(slice, kept.shape))] = kept
+        self.recalled, self.dual = Request(shape), Dual(self.constraints, rows, shape.n_arms)
+
+    @kernel(inline=True)
+    def remember(self, request: Request) -> None:
+        self.window.save(self.seen % len(self.window.n_arms), request)
+        self.seen += 1
+
+    @kernel
+    def solve(self, books: Books, appraiser: Appraiser, random: Random) -> float:
+        """Set the best prices for the window and the dual's allowances. Returns the temperature."""
+        dual, request, constraints = self.dual, self.recalled, books.totals.constraints
+        dual.clear()
+        for row in range(min(self.seen, len(self.window.n_arms))):
+            self.window.load(row, request)
+            appraiser.appraise(request, dual.costs[row])
+            appraiser.score(request, dual.costs[row], dual.scores[row], random, False)
+            dual.append(constraints, request.n_arms, request.groups)
+        return dual.minimise(constraints, self.values, _SOFTNESS, _TOLERANCE)

@@ -1,0 +1,1 @@
+"""What may be spent: caps on budgets, and parity between groups."""

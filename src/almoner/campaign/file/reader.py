@@ -1,0 +1,342 @@
+"""Read a campaign file, or a dict of the same shape, and check everything in it."""
+
+import math
+import os
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from almoner.campaign.file.entry import Entry, as_key, listing, suggest
+from almoner.campaign.file.spec import Arm, Cost, Fairness, Feature, Log, Reward, Spec, Wait
+from almoner.tables.labels import label_key
+
+MAX_BYTES = 10_000_000
+MAX_HORIZON = 10**12
+MAX_ARMS = 1_000
+MAX_ENCODED_FEATURES = 500
+MAX_BUDGETS = 100
+MAX_GROUPS = 100
+
+# Shares and probabilities are written rounded. The 1e-9 lets 0.33 + 0.33 + 0.33 through.
+_ROUNDING = 0.01 + 1e-9
+_ABOVE_ZERO = math.nextafter(0, 1)
+_BELOW_ONE = math.nextafter(1, 0)
+
+_AMOUNT = "an amount of 0 or more"
+_COLUMN = "a field's name, as text"
+_KINDS: tuple[Literal["binary", "number"], ...] = ("binary", "number")
+_PAYMENTS: tuple[Literal["on_success"], ...] = ("on_success",)
+_COST_FORMS = ({"amount"}, {"amount", "paid"}, {"field"}, {"max"}, {"max", "reported"})
+
+
+def read_spec(source: str | os.PathLike[str] | Mapping[Any, Any] | Spec) -> Spec:
+    """The campaign in a TOML file, a dict or a Spec, checked and sharing nothing with `source`.
+
+    Raises InputError with one line that names the file, the key and the mend.
+    """
+    root = load_toml(source) if isinstance(source, str | os.PathLike) else Entry(source, "campaign")
+    if not root.is_table:
+        root.expected("the path of a campaign file, or a dict")
+    top = root.fields(Spec, "a table")
+    if not top["horizon"].given:
+        top["horizon"].expected("the number of decisions expected, above the first [table]")
+    horizon = top["horizon"].whole(f"a whole number from 1 to {MAX_HORIZON:,}", 1, MAX_HORIZON)
+    reward = _reward(top["reward"])
+    features = _features(top["features"])
+    totals = top["budgets"].table("a table such as { cash = 500 }", MAX_BUDGETS)
+    budgets = {name: total.number(_AMOUNT, 0) for name, total in totals.items()}
+    arms = _arms(top["arms"], budgets, reward)
+    spec = Spec(
+        horizon=horizon,
+        seed=_seed(root),
+        id=_optional_column(top["id"]),
+        holdout=_holdout(top["holdout"]),
+        end=_end(top["end"]) if top["end"].given else None,
+        wait=_wait(top["wait"], reward) if top["wait"].given else None,
+        reward=reward,
+        features=features,
+        budgets=budgets,
+        arms=arms,
+        fairness=_rules(top["fairness"], budgets, features, arms),
+        log=_log(top["log"], arms) if top["log"].given else None,
+        policy=_policy(top["policy"]) if top["policy"].given else None,
+    )
+    _check_known_in_time(root, spec)
+    return spec
+
+
+def load_toml(path: str | os.PathLike[str], kind: str = "campaign") -> Entry:
+    file = Entry(None, os.fspath(path))
+    try:
+        with Path(path).open("rb") as stream:
+            data = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        file.refuse(f"cannot be read ({error.strerror}); check the {kind} file's path")
+    if len(data) > MAX_BYTES:
+        file.refuse(f"over {MAX_BYTES:,} bytes; give the {kind} file here, not the data")
+    try:
+        return Entry(tomllib.loads(data.decode("utf-8-sig")), file.source)
+    except UnicodeDecodeError:
+        file.refuse("not UTF-8 text; save it as UTF-8")
+    except (ValueError, RecursionError) as error:
+        file.refuse(f"not valid TOML; mend the syntax: {error}")
+
+
+def _seed(root: Entry) -> int | None:
+    # The one key where None differs from leaving it out: it asks for fresh randomness.
+    seed = root.table("a table").get("seed", root.at("seed", value=0))
+    return seed.whole("a whole number of 0 or more", 0) if seed.given else None
+
+
+def _holdout(entry: Entry) -> float:
+    return entry.number("a share from 0 to below 1", 0, _BELOW_ONE) if entry.given else 0.0
+
+
+def _end(entry: Entry) -> datetime:
+    value = entry.value
+    if isinstance(value, str):
+        with suppress(ValueError):
+            value = datetime.fromisoformat(value)
+    if not isinstance(value, datetime) or value.utcoffset() is None:
+        entry.refuse("give a date and time with its time zone, such as 2030-06-30T18:00:00-05:00")
+    # A named zone becomes its offset, which is what can be stored.
+    return datetime.fromisoformat(value.isoformat())
+
+
+def _wait(entry: Entry, reward: Reward) -> Wait:
+    keys = entry.fields(Wait, "a table such as { days = 14, reward = 0 }")
+    assumed = keys.pop("reward")
+    lengths = {
+        unit: key.number("a number from 0 to 10⁹", 0, 1e9)
+        for unit, key in keys.items()
+        if key.given
+    }
+    if not any(lengths.values()):
+        entry.refuse("give how long to wait, in days, hours, minutes or seconds")
+    if reward.kind == "binary":
+        return Wait(**lengths, reward=float(assumed.whole("0 or 1", 0, 1) if assumed.given else 0))
+    return Wait(**lengths, reward=assumed.number("the reward of a decision with no outcome"))
+
+
+def _optional_column(entry: Entry) -> str | None:
+    return entry.text(_COLUMN) if entry.given else None
+
+
+def _range(entry: Entry) -> tuple[float, float]:
+    wanted = "[low, high] with low below high"
+    ends = [end.number("a number") for end in entry.items(wanted)]
+    if len(ends) != 2 or ends[0] >= ends[1]:
+        entry.expected(wanted)
+    if math.isinf(ends[1] - ends[0]):
+        entry.refuse("too wide to compute with; give the usual span")
+    return ends[0], ends[1]
+
+
+def _check_distinct(labels: Iterable[tuple[str, Entry]]) -> None:
+    seen: dict[object, str] = {}
+    for name, entry in labels:
+        key = label_key(name)
+        if key in seen:
+            entry.refuse(f"data cannot tell {name!r} from {seen[key]!r}; rename or remove one")
+        seen[key] = name
+
+
+def _reward(entry: Entry) -> Reward:
+    keys = entry.fields(Reward, 'a table such as { kind = "binary" }')
+    kind = keys["kind"].one_of(_KINDS)
+    if kind == "binary" and keys["range"].given:
+        keys["range"].refuse('a binary reward has no range; remove it, or set kind = "number"')
+    return Reward(
+        field=_optional_column(keys["field"]) or "reward",
+        kind=kind,
+        range=_range(keys["range"]) if kind == "number" else None,
+    )
+
+
+def _features(entry: Entry) -> dict[str, Feature]:
+    entries = entry.table("a table such as { age = { range = [18, 80] } }", MAX_ENCODED_FEATURES)
+    features = {name: _feature(feature) for name, feature in entries.items()}
+    width = sum(len(feature.levels) if feature.levels else 1 for feature in features.values())
+    if width > MAX_ENCODED_FEATURES:
+        entry.refuse(f"has {width:,} ranges and levels; keep at most {MAX_ENCODED_FEATURES}")
+    return features
+
+
+def _feature(entry: Entry) -> Feature:
+    wanted = 'either { range = [low, high] } or { levels = ["a", "b"] }'
+    keys = entry.fields(Feature, wanted)
+    if keys["range"].given == keys["levels"].given:
+        entry.refuse(f"give {wanted}")
+    if keys["range"].given:
+        return Feature(range=_range(keys["range"]))
+    items = keys["levels"].items("a list of levels", MAX_ENCODED_FEATURES)
+    if not items:
+        keys["levels"].expected("at least one level")
+    levels = tuple(item.name() for item in items)
+    _check_distinct(zip(levels, items, strict=True))
+    return Feature(levels=levels)
+
+
+def _check_budget(entry: Entry, name: str, budgets: Mapping[str, float]) -> None:
+    if name not in budgets:
+        mend = suggest(name, budgets) if budgets else "give its total there"
+        entry.refuse(f"{name!r} is not in [budgets]; {mend}")
+
+
+def _arms(entry: Entry, budgets: Mapping[str, float], reward: Reward) -> dict[str, Arm]:
+    entries = entry.table("a table for each arm, such as [arms.nothing]", MAX_ARMS)
+    if len(entries) < 2:
+        entry.refuse("give at least two arms, the free fallback first, each as [arms.NAME]")
+    _check_distinct(entries.items())
+    arms = {name: _arm(arm, budgets, reward) for name, arm in entries.items()}
+    name, fallback = next(iter(arms.items()))
+    for budget, cost in fallback.cost.items():
+        if cost.declared != 0:
+            entry.at(name, "cost", budget).refuse(
+                "the first arm is the fallback and must cost nothing; put a free arm first"
+            )
+    return arms
+
+
+def _arm(entry: Entry, budgets: Mapping[str, float], reward: Reward) -> Arm:
+    example = f"cost.{as_key(next(iter(budgets), 'cash'))} = 5"
+    keys = entry.fields(Arm, f"a table, empty or such as {{ {example} }}")
+    costs = keys["cost"].table(f"a cost for each budget, such as {example}")
+    for budget, cost in costs.items():
+        _check_budget(cost, budget, budgets)
+    return Arm(cost={budget: _cost(cost, reward) for budget, cost in costs.items()})
+
+
+def _cost(entry: Entry, reward: Reward) -> Cost:
+    if not entry.is_table:
+        return Cost(amount=entry.number(f'{_AMOUNT}, or a table such as {{ field = "fare" }}', 0))
+    keys = entry.fields(Cost, "a table")
+    given = {name for name, key in keys.items() if key.given}
+    if given not in _COST_FORMS:
+        entry.refuse(
+            f"has {' and '.join(sorted(given)) or 'no keys'}; "
+            "give { amount }, { amount, paid }, { field }, { max } or { max, reported }"
+        )
+    if "paid" in given and reward.kind != "binary":
+        keys["paid"].refuse('needs reward.kind = "binary"; otherwise use { max, reported }')
+    return Cost(
+        amount=keys["amount"].number(_AMOUNT, 0) if "amount" in given else None,
+        field=_optional_column(keys["field"]),
+        paid=keys["paid"].one_of(_PAYMENTS) if "paid" in given else None,
+        max=keys["max"].number(_AMOUNT, 0) if "max" in given else None,
+        reported=_optional_column(keys["reported"]),
+    )
+
+
+def _rules(
+    entry: Entry,
+    budgets: Mapping[str, float],
+    features: Mapping[str, Feature],
+    arms: Mapping[str, Arm],
+) -> tuple[Fairness, ...]:
+    if not entry.given:
+        return ()
+    rules: dict[tuple[str, str], Fairness] = {}
+    for item in entry.items("a list of rules, each under [[fairness]] in double brackets"):
+        keys = item.fields(Fairness, "a table with budget, by and shares")
+        if not keys["budget"].given:
+            keys["budget"].expected("the name of a budget")
+        budget = keys["budget"].name()
+        _check_budget(keys["budget"], budget, budgets)
+        by = keys["by"].text(_COLUMN)
+        if (budget, by) in rules:
+            item.refuse(f"a second rule on {budget!r} by {by!r}; keep one")
+        rules[budget, by] = Fairness(
+            budget=budget,
+            by=by,
+            shares=_shares(keys["shares"], features[by].levels if by in features else None),
+            tolerance=_tolerance(keys["tolerance"], budget, arms),
+        )
+    return tuple(rules.values())
+
+
+def _shares(entry: Entry, levels: tuple[str, ...] | None) -> dict[str, float]:
+    wanted = "shares of two or more groups, such as { north = 0.7, south = 0.3 }"
+    groups = entry.table(wanted, MAX_GROUPS)
+    if len(groups) < 2:
+        entry.expected(wanted)
+    _check_distinct(groups.items())
+    if levels is not None:
+        unmatched = {label_key(level): level for level in levels}
+        for name, group in groups.items():
+            if unmatched.pop(label_key(name), None) is None:
+                group.refuse(f"not a level of that feature; {suggest(name, levels)}")
+        if unmatched:
+            entry.refuse(f"every level needs a share; add {listing(unmatched.values())}")
+    wanted = "a share above 0 and at most 1"
+    shares = {name: group.number(wanted, _ABOVE_ZERO, 1) for name, group in groups.items()}
+    if abs((total := sum(shares.values())) - 1) > _ROUNDING:
+        entry.refuse(f"the sum is {total:g}; make it 1")
+    return shares
+
+
+def _tolerance(entry: Entry, budget: str, arms: Mapping[str, Arm]) -> float | None:
+    wanted = "an amount per head above 0"
+    if entry.given:
+        return entry.number(wanted, _ABOVE_ZERO)
+    for name, arm in arms.items():
+        if budget in arm.cost and arm.cost[budget].declared is None:
+            entry.expected(f"{wanted}, as the per-request cost of {name!r} allows no default")
+    return None
+
+
+def _log(entry: Entry, arms: Mapping[str, Arm]) -> Log:
+    keys = entry.fields(Log, 'a table such as { arm = "treatment" }')
+    arm, probability = keys["arm"].text(_COLUMN), keys["probability"]
+    if not probability.given:
+        return Log(arm=arm)
+    wanted = "a column's name, or a table of one probability per arm"
+    if not probability.is_table:
+        return Log(arm=arm, probability=probability.text(wanted))
+    entries = probability.table(wanted)
+    for name, chance in entries.items():
+        if name not in arms:
+            chance.refuse(f"not an arm; {suggest(name, arms)}")
+    if missing := [name for name in arms if name not in entries]:
+        probability.refuse(f"every arm needs one; add {listing(missing)}")
+    wanted = "a probability above 0 and at most 1"
+    chances = {name: entries[name].number(wanted, _ABOVE_ZERO, 1) for name in arms}
+    if (total := sum(chances.values())) > 1 + _ROUNDING:
+        probability.refuse(f"the sum is {total:g}; make it at most 1")
+    return Log(arm=arm, probability=chances)
+
+
+def _policy(entry: Entry) -> dict[str, Any]:
+    options = entry.table('a table such as { name = "LinUCB" }')
+    options.get("name", entry.at("name")).text('a policy\'s name, such as "LinUCB"')
+    return {name: option.plain() for name, option in options.items()}
+
+
+def _check_known_in_time(root: Entry, spec: Spec) -> None:
+    """A field that comes with the outcome would leak into replays and be absent in real use."""
+    late = {
+        cost.reported: f"the reported cost of {name!r}"
+        for name, arm in spec.arms.items()
+        for cost in arm.cost.values()
+        if cost.reported
+    } | {spec.reward.field: "the reward"}
+    for field, entry in _request_fields(root, spec):
+        if field in late:
+            entry.refuse(
+                f"{field!r} is {late[field]}, known only after the decision; "
+                "use a field of the request"
+            )
+
+
+def _request_fields(root: Entry, spec: Spec) -> Iterator[tuple[str, Entry]]:
+    for name in spec.features:
+        yield name, root.at("features", name)
+    for index, rule in enumerate(spec.fairness):
+        yield rule.by, Entry(None, root.source, f"fairness[{index}].by")
+    for name, arm in spec.arms.items():
+        for budget, cost in arm.cost.items():
+            if cost.field:
+                yield cost.field, root.at("arms", name, "cost", budget, "field")

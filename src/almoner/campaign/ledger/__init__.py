@@ -1,0 +1,1 @@
+"""What has happened in a campaign, as events that are only ever added."""

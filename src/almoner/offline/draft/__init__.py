@@ -1,0 +1,1 @@
+"""A first campaign file, from a table."""

@@ -1,0 +1,138 @@
+"""Predictions and policies for each row of a log, fitted without that row's outcome."""
+
+import math
+from collections.abc import Sequence
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from almoner import checks
+from almoner.budget.optimum import optimum
+from almoner.budget.rules.constraints import Constraints, Parity
+from almoner.campaign.file import read_spec
+from almoner.campaign.state import State
+from almoner.errors import InputError
+from almoner.offline.estimate.estimators import Floats, Scores, Weighting, certain
+from almoner.offline.logs.reader import read_log
+from almoner.offline.passes import fit_and_predict, subtract_prices
+
+ADAPTIVE = (
+    "An adaptive campaign wrote this log. Where it masked an arm, the log says nothing of that "
+    "arm. Only inverse propensity is unbiased on such a log, and only for a policy that was fixed "
+    "beforehand and keeps to arms that were open; the other estimates are approximate. Arms that "
+    "it seldom gave make the intervals wide."
+)
+_FOLDS = 5
+# Prices are solved on at most this many rows of a fold.
+_PRICED_ROWS = 20_000
+# Noise of this size, relative to the differences between arms, mixes arms that tie.
+_JITTER = 1e-2
+
+
+class Terms(NamedTuple):
+    """Each budget per decision, and each rule's tolerance, which is infinite if it is lifted."""
+
+    budgets: Floats
+    tolerances: Sequence[float]
+
+
+class CrossFit:
+    """The default model's expected reward and costs, for each fold from all the others."""
+
+    def __init__(self, campaign: Any, source: Any, seed: int | None) -> None:
+        spec = replace(read_spec(getattr(campaign, "spec", campaign)), policy=None)
+        self.spec, self.state = spec, State(spec)
+        self.log = log = read_log(self.state, source)
+        self.warnings = [ADAPTIVE] * log.reading.adaptive + log.reading.warnings
+        self.own = Terms(
+            self.state.policy.budget / spec.horizon,
+            [rule.tolerance for rule in self.state.policy.parity],
+        )
+        shape, engine = self.state.shape, self.state.policy.engine
+        with log.named():
+            checks.fits_in_memory(
+                "rows × arms × (budgets + 4)", len(log), shape.n_arms, shape.n_budgets + 4
+            )
+            if len(log) < _FOLDS:
+                raise InputError(f"only {len(log)} rows are usable; use a longer log")
+        self.rewards = np.zeros((len(log), shape.n_arms))
+        self.costs = np.zeros((len(log), shape.n_arms, shape.n_budgets))
+        random = np.random.default_rng(spec.seed if seed is None else checks.seed(seed))
+        self.folds = np.array_split(random.permutation(len(log)), _FOLDS)
+        for index, fold in enumerate(self.folds):
+            others = np.concatenate(self.folds[index + 1 :] + self.folds[:index])
+            fit_and_predict(
+                deepcopy(engine.appraiser),
+                self.state.encoder,
+                self.state.request,
+                log.rows,
+                log.arms,
+                log.rewards,
+                log.reported,
+                others[log.arms[others] >= 0],
+                fold,
+                self.rewards,
+                self.costs,
+            )
+        self._groups = log.groups.astype(np.int64)
+        self._noise = random.uniform(-_JITTER, _JITTER, self.rewards.shape)
+
+    def best(self, terms: Terms) -> tuple[Floats, Floats]:
+        """The policy that the predictions favour under these terms, and each budget's price."""
+        binding = [i for i, tolerance in enumerate(terms.tolerances) if math.isfinite(tolerance)]
+        rules = self.state.policy.parity
+        parity = [Parity(rules[i].budget, rules[i].shares, terms.tolerances[i]) for i in binding]
+        constraints = Constraints(terms.budgets, parity, horizon=1)
+        chosen, all_prices = np.zeros(len(self.log), np.int64), []
+        for fold in self.folds:
+            costs, groups = self.costs[fold], np.ascontiguousarray(self._groups[fold][:, binding])
+            scores = self.rewards[fold] - self.rewards[fold, :1]
+            scores += self._noise[fold] * (np.abs(scores).mean() or 1.0)
+            prices = np.zeros(len(constraints.caps))
+            if len(prices):
+                some = slice(_PRICED_ROWS)
+                members = groups[some] if parity else None
+                prices = optimum(scores[some], costs[some], terms.budgets, parity, members).prices
+            room = np.zeros(len(prices)), np.zeros(len(terms.budgets))
+            subtract_prices(constraints, prices, groups, costs, scores, *room)
+            chosen[fold] = scores.argmax(axis=1)
+            all_prices.append(prices[: len(terms.budgets)])
+        return certain(chosen, self.rewards.shape[1]), np.mean(all_prices, axis=0)
+
+    def blind(self, budgets: Floats) -> Floats:
+        """A paid arm at random, for as large a share of everyone as the budgets allow."""
+        costs = self.costs.mean(axis=0)
+        paid = costs.any(axis=1) if costs.any() else np.ones(len(costs), np.bool_)
+        spend = costs[paid].mean(axis=0)
+        share = np.min(budgets[spend > 0] / spend[spend > 0], initial=1.0)
+        mixture = share * paid / paid.sum()
+        mixture[0] += 1 - share
+        return np.tile(mixture, (len(self.log), 1))
+
+    def always(self, arm: int) -> Floats:
+        return certain(np.full(len(self.log), arm), self.rewards.shape[1])
+
+    def weigh(self, policy: Floats) -> Weighting:
+        """Refuses a policy that the log does not cover."""
+        weighting = Weighting(self.log.arms, self.log.probabilities, policy)
+        with self.log.named():
+            weighting.check_overlap()
+        return weighting
+
+    def reward(self, weighting: Weighting) -> Scores:
+        return weighting.doubly_robust(self.log.rewards, self.rewards)
+
+    def spend(self, weighting: Weighting, budget: int) -> Scores:
+        return weighting.doubly_robust(self.log.costs[:, budget], self.costs[:, :, budget])
+
+    def shared_variance(self, weighting: Weighting, budgets: Floats) -> float:
+        """What the rows' own variance misses when a policy is fitted on the same log.
+
+        Row i's outcome helps to choose row j's arm and row j's helps to choose row i's, so their
+        errors are correlated. Such pairs can at most double the variance of the part of the reward
+        that is due to choosing, which is the lift over blind spending.
+        """
+        blind = Weighting(self.log.arms, self.log.probabilities, self.blind(budgets))
+        return self.reward(weighting).minus(self.reward(blind)).variance

@@ -1,0 +1,1 @@
+"""Logs of past decisions, read and checked."""

@@ -1,0 +1,258 @@
+"""A log of past decisions, read in a campaign's terms and checked."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from almoner import checks
+from almoner.campaign.file import spec as file
+from almoner.campaign.file.entry import listing, suggest
+from almoner.errors import InputError
+from almoner.offline.estimate.estimators import Floats, Ints, check_cover
+from almoner.offline.logs.doubts import uneven_gaps, wrong_shares
+from almoner.tables.read import read_table
+from almoner.tables.table import MISSING, UNKNOWN, Table
+
+if TYPE_CHECKING:
+    from almoner.campaign.state import State
+
+# What `almoner export` writes.
+_OWN_LAYOUT = file.Log(arm="arm", probability="probability")
+_OWN_MARKS = ("round", "holdout")
+
+_MASKED = (
+    "the campaign that wrote this log masked it for the rest, or all but stopped giving it; "
+    "evaluate the fallback, or read the lift over the holdout in its status"
+)
+
+
+class Reading(Struct, frozen=True):
+    """What became of a log's rows. Each dict counts rows by column."""
+
+    name: str
+    rows: int
+    used: int
+    left_out: dict[str, int]
+    missing: dict[str, int]
+    unknown: dict[str, int]
+    charged_at_max: dict[str, int]
+    other_arms: int
+    adaptive: bool
+    warnings: list[str]
+
+    def notes(self) -> list[str]:
+        """Each rule that was applied, in words."""
+        rules = [
+            ("Rows left out for having no value", self.left_out),
+            ("Missing features, counted as average", self.missing),
+            ("Undeclared levels, counted as average", self.unknown),
+            ("Costs not reported, charged at their maximum", self.charged_at_max),
+        ]
+        notes = [
+            f"{rule}: {', '.join(f'{count:,} in {name}' for name, count in counts.items())}."
+            for rule, counts in rules
+            if counts
+        ]
+        if self.other_arms:
+            notes.append(f"Rows with an arm that the campaign lacks: {self.other_arms:,}.")
+        return notes
+
+
+@dataclass(frozen=True)
+class Log:
+    """`arms` is negative for an arm that the campaign lacks."""
+
+    reading: Reading
+    kept: NDArray[np.bool_]  # Which of the file's rows these are.
+    rows: Floats
+    groups: Floats  # The columns of `rows` that hold each rule's group.
+    arms: Ints
+    rewards: Floats
+    probabilities: Floats  # NaN if they were not asked for.
+    costs: Floats  # Per budget: what the logged arm cost.
+    reported: Floats  # Per budget: a cost with a max as reported, else NaN.
+
+    def __len__(self) -> int:
+        return len(self.arms)
+
+    @contextmanager
+    def named(self) -> Iterator[None]:
+        """Puts the file's name on a refusal."""
+        try:
+            yield
+        except InputError as error:
+            reason = str(error)
+            if self.reading.adaptive and reason.startswith("no overlap"):
+                reason = f"{reason.partition(';')[0]}; {_MASKED}"
+            raise InputError(f"{self.reading.name}: {reason}") from None
+
+    def check_every_arm(self, names: list[str]) -> None:
+        """A policy that may choose anything needs every arm to have had a chance everywhere."""
+        for arm, name in enumerate(names):
+            weights = (self.arms == arm) / self.probabilities
+            with self.named():
+                if not weights.any():
+                    raise InputError(
+                        f"no overlap: no usable row has the arm {name!r}; "
+                        "take it out of the campaign, or use a log that tried it"
+                    )
+                check_cover(weights, weights.max(), f"the arm {name!r}")
+
+
+def supported_horizon(rows: int, least: float) -> int:
+    """Matches are binomial, at the least probability; this is five deviations below their mean."""
+    return max(int(rows * least - 5 * math.sqrt(rows * least * (1 - least))), 0)
+
+
+def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
+    """Rows with no arm, outcome or group are left out. Only `weighted` needs probabilities."""
+    spec, layout = state.spec, state.spec.log or _OWN_LAYOUT
+    billed = [cost.reported for arm in spec.arms.values() for cost in arm.cost.values()]
+    named = [layout.arm, layout.probability, spec.reward.field, *billed, *state.records.fields]
+    named += ["probability", *_OWN_MARKS]
+    whole = read_table(source, [name for name in named if isinstance(name, str)])
+    column = layout.probability if isinstance(layout.probability, str) else "probability"
+    adaptive = all(map(whole.has, (column, *_OWN_MARKS)))
+    if adaptive:  # An export has its own probabilities, whatever [log] says of an older log.
+        layout = file.Log(arm=layout.arm, probability=column)
+    if spec.log is None and not whole.has(layout.arm):
+        raise InputError(
+            f"{whole.name}: no column named 'arm'; add a [log] table to the campaign file, "
+            'with arm = "COLUMN" and probability = "COLUMN"'
+        )
+    if not len(whole):
+        raise InputError(f"{whole.name}: there are no rows below the header; export the data again")
+    arms, rewards = _arms(whole, layout, list(spec.arms)), _rewards(whole, state)
+    blanks = {layout.arm: arms == MISSING, spec.reward.field: np.isnan(rewards)}
+    blanks |= {by: whole.codes(by, labels.names) == MISSING for by, labels in state.records.groups}
+    kept, left_out = np.ones(len(whole), np.bool_), {}
+    for column, blank in blanks.items():
+        if blank.all():
+            raise InputError(f"{whole.name}, {column}: every row is blank; fill in this column")
+        left_out[column] = int((blank & kept).sum())
+        kept &= ~blank
+    if not kept.any():
+        raise InputError(f"{whole.name}: no row has a value in each of {listing(list(blanks))}")
+    warnings = list(uneven_gaps(spec, arms, blanks[spec.reward.field]))
+    table, arms, rewards = whole if kept.all() else whole.take(kept), arms[kept], rewards[kept]
+    chances = _probabilities(table, spec, layout, arms) if weighted else np.full(len(arms), np.nan)
+    rows = state.records.read_table(table)
+    costs, reported, at_max = _costs(table, spec, arms, rewards)
+    groups = rows.values[:, rows.values.shape[1] - len(spec.fairness) :]
+    if weighted:
+        _check_varies(whole.name, spec.reward.field, rewards, left_out[spec.reward.field])
+        warnings += wrong_shares(spec, groups)
+    reading = Reading(
+        whole.name,
+        len(whole),
+        len(table),
+        _nonzero(left_out),
+        _nonzero(rows.missing),
+        _nonzero(rows.unknown),
+        _nonzero(at_max),
+        other_arms=int((arms == UNKNOWN).sum()),
+        adaptive=adaptive,
+        warnings=warnings,
+    )
+    return Log(reading, kept, rows.values, groups, arms, rewards, chances, costs, reported)
+
+
+def _nonzero(counts: dict[str, int]) -> dict[str, int]:
+    return {name: count for name, count in counts.items() if count}
+
+
+def _arms(table: Table, layout: file.Log, names: list[str]) -> Ints:
+    arms = table.codes(layout.arm, names)
+    # Probabilities that fall short of 1 say that the experiment had other arms too.
+    if not (isinstance(layout.probability, dict) and sum(layout.probability.values()) < 0.989):
+        check_arms(table, layout.arm, names, arms)
+    return arms
+
+
+def check_arms(table: Table, column: str, names: list[str], codes: Ints) -> None:
+    for index in np.flatnonzero(codes == UNKNOWN)[:1]:
+        value = str(table.take([index]).texts(column)[0])[:60]
+        raise InputError(
+            f"{table.where(index)}, {column}: {value!r} is not an arm of the campaign; "
+            f"{suggest(value, names)}"
+        )
+
+
+def _rewards(table: Table, state: "State") -> Floats:
+    field = state.spec.reward.field
+    rewards = table.numbers(field)
+    odd = np.flatnonzero((rewards != 0) & (rewards != 1) & ~np.isnan(rewards))
+    # If any reward is refused, then so is the first of these or one of their extremes.
+    ends = [odd[pick(rewards[odd])] for pick in (np.argmin, np.argmax) if len(odd)]
+    for index in [*odd[:1], *ends]:
+        try:
+            state.check_reward(rewards[index].item())
+        except InputError as error:
+            raise InputError(f"{table.where(index)}, {field}: {error}") from None
+    return rewards
+
+
+def _check_varies(name: str, field: str, rewards: Floats, blanks: int) -> None:
+    """Otherwise every interval would have no width, and claim certainty."""
+    if not np.ptp(rewards):
+        mend = "if a blank means 0, write 0" if blanks and rewards[0] else "use a longer log"
+        raise InputError(
+            f"{name}, {field}: every outcome is {rewards[0]:g}, so no arm can be judged; {mend}"
+        )
+
+
+def _probabilities(table: Table, spec: file.Spec, layout: file.Log, arms: Ints) -> Floats:
+    given = layout.probability
+    if given is None or (spec.log is None and not table.has(str(given))):
+        raise InputError(
+            f"{table.name}: the chance with which each arm was given is missing; under [log], set "
+            'probability = "COLUMN" or, if arms were drawn at random alike for everyone, '
+            "probability = { ARM = 0.5, ... }"
+        )
+    if isinstance(given, dict):
+        return np.where(arms >= 0, np.array(list(given.values()))[np.maximum(arms, 0)], 1.0)
+    chances = table.numbers(given)
+    for index in np.flatnonzero(~((chances >= 1e-12) & (chances <= 1)))[:1]:
+        value = "a blank" if np.isnan(chances[index]) else f"{chances[index]:g}"
+        raise InputError(
+            f"{table.where(index)}, {given}: {value} is not a probability; "
+            "give the chance of that row's arm, above 0 and at most 1"
+        )
+    return chances
+
+
+def _costs(
+    table: Table, spec: file.Spec, arms: Ints, rewards: Floats
+) -> tuple[Floats, Floats, dict[str, int]]:
+    shape = (len(arms), len(spec.budgets))
+    costs, reported, at_max = np.zeros(shape), np.full(shape, np.nan), dict[str, int]()
+    for index, arm in enumerate(spec.arms.values()):
+        given = np.flatnonzero(arms == index)
+        for name, cost in arm.cost.items():
+            cells = given, list(spec.budgets).index(name)
+            if cost.field is not None:
+                costs[cells] = table.take(given).numbers(cost.field)
+            elif cost.max is None:
+                costs[cells] = (cost.amount or 0.0) * (rewards[given] if cost.paid else 1.0)
+            else:
+                if cost.reported is not None:
+                    reported[cells] = _bills(table.take(given), cost.reported)
+                unbilled, column = np.isnan(reported[cells]), cost.reported or name
+                costs[cells] = np.where(unbilled, cost.max, reported[cells])
+                at_max[column] = at_max.get(column, 0) + int(unbilled.sum())
+    return costs, reported, at_max
+
+
+def _bills(table: Table, column: str) -> Floats:
+    bills = table.numbers(column)
+    for index in np.flatnonzero((bills < 0) | (bills > checks.LARGEST_AMOUNT))[:1]:
+        raise InputError(
+            f"{table.where(index)}, {column}: {bills[index]:g} is not a cost; give 0 or more"
+        )
+    return bills

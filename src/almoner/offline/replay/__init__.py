@@ -1,0 +1,1 @@
+"""A campaign run on a randomised log."""

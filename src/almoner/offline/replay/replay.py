@@ -1,0 +1,138 @@
+"""What a campaign would have earned and spent on a randomised log."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from almoner import checks
+from almoner.campaign.assembly import assemble
+from almoner.campaign.file import read_spec
+from almoner.campaign.file.spec import Spec
+from almoner.campaign.state import State
+from almoner.errors import InputError
+from almoner.exploration.learner import Engine
+from almoner.models.request import Request
+from almoner.offline.estimate.estimators import Ints
+from almoner.offline.logs.reader import Log, read_log, supported_horizon
+from almoner.offline.passes import match
+from almoner.offline.replay.result import Replay, summarise
+from almoner.offline.replay.run_errors import RunErrors
+from almoner.offline.replay.tally import Tally, tally_run
+
+MAX_RUNS = 10_000
+# Python regains control this often, so that a long run can be interrupted.
+_ROWS_PER_CALL = 200_000
+# Each thread holds a shuffle of its own; together they hold at most this many rows.
+_ROWS_IN_FLIGHT = 12_000_000
+
+
+def replay(
+    campaign: Any,
+    log: Any,
+    runs: int = 20,
+    *,
+    horizon: int | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    progress: Callable[[], object] | None = None,
+) -> Replay:
+    """Run a fresh campaign, blind spending and the fallback on `runs` shuffles of a log.
+
+    This is rejection sampling (Li, Chu, Langford and Wang 2011). A row counts if the policy draws
+    its logged arm, and then with chance c/p, where p is its probability and c the least in the log.
+    Every request thus counts with the same chance c, whatever the policy draws, so on independent
+    rows a run has exactly the distribution of a live one.
+
+    `horizon` replaces the campaign's, and scales its budgets in proportion. `seed` is by default
+    the campaign's. The numbers do not depend on `workers`. `progress` is called after each run.
+    """
+    runs = checks.whole("runs", runs, 1, MAX_RUNS)
+    threads = checks.whole("workers", os.cpu_count() or 1 if workers is None else workers, 1, 1024)
+    state = State(_rescaled(read_spec(getattr(campaign, "spec", campaign)), horizon))
+    root = np.random.default_rng(state.spec.seed if seed is None else checks.seed(seed))
+    past, done = read_log(state, log), list[dict[str, Tally]]()
+    if past.reading.adaptive:
+        raise InputError(
+            f"{past.reading.name}: an adaptive campaign wrote this log, so replay is not valid: "
+            "its rows are not independent, and a masked arm had no chance; use evaluate or frontier"
+        )
+    replayer = _Replayer(state, past, int(root.integers(2**63)))
+    errors = RunErrors(past.rewards, state.spec.horizon)
+    pool = ThreadPoolExecutor(min(threads, max(_ROWS_IN_FLIGHT // len(past), 1)))
+    try:
+        for matched in pool.map(replayer.run, range(runs)):
+            errors.add(matched)
+            done.append({name: tally_run(state, past, rows) for name, rows in matched.items()})
+            if progress:
+                progress()
+    finally:
+        replayer.stopped = True
+        pool.shutdown(cancel_futures=True)
+    return summarise(state, past.reading, done, errors)
+
+
+def _rescaled(spec: Spec, horizon: int | None) -> Spec:
+    if horizon is None:
+        return spec
+    horizon = checks.whole("horizon", horizon)
+    budgets = {name: total * horizon / spec.horizon for name, total in spec.budgets.items()}
+    return replace(spec, horizon=horizon, budgets=budgets)
+
+
+class _Replayer:
+    def __init__(self, state: State, log: Log, seed: int) -> None:
+        self.state, self.log, self.seed, self.stopped = state, log, seed, False
+        log.check_every_arm(state.arms.names)
+        self.least = float(log.probabilities.min())
+        if state.spec.horizon > len(log) * self.least:
+            raise self._too_short(state.spec.horizon)
+        self.engines: dict[str, Engine] = {
+            "campaign": state.engine,
+            "random": assemble(state.spec, state.shape, blind=True).engine,
+        }
+
+    def run(self, index: int) -> dict[str, Ints]:
+        """The rows that each policy matched. All meet them in one order, which pairs them."""
+        log, horizon = self.log, self.state.spec.horizon
+        random = np.random.default_rng([self.seed, index])
+        # Thinning does not depend on the policy, so it can come before the match.
+        order = np.flatnonzero(random.random(len(log)) * log.probabilities <= self.least)
+        random.shuffle(order)
+        matched = {name: self._match(engine, order, index) for name, engine in self.engines.items()}
+        matched["fallback"] = order[log.arms[order] == 0][:horizon].copy()
+        if (reached := min(map(len, matched.values()))) < horizon:
+            raise self._too_short(reached)
+        return matched
+
+    def _match(self, fresh: Engine, order: Ints, index: int) -> Ints:
+        state, log, engine = self.state, self.log, deepcopy(fresh)
+        engine.reseed(self.seed, index)
+        request, matched, count = Request(state.shape), np.empty(state.spec.horizon, np.int64), 0
+        columns = log.rows, log.arms, log.rewards, log.reported
+        for start in range(0, len(order), _ROWS_PER_CALL):
+            if count == len(matched) or self.stopped:
+                break
+            offered = order[start : start + _ROWS_PER_CALL]
+            count += match(engine, state.encoder, request, *columns, offered, matched[count:])
+        return matched[:count]
+
+    def _too_short(self, reached: int) -> InputError:
+        log, wanted = self.log, self.state.spec.horizon
+        supported = min(supported_horizon(len(log), self.least), int(0.95 * reached))
+        mend = (
+            f"the largest horizon that it supports is {supported}; pass --horizon {supported}, "
+            "which scales the budgets too"
+            if supported
+            else "it supports no horizon; use a longer log"
+        )
+        if self.least < 0.1 * np.median(log.probabilities):
+            mend += ", or use evaluate or frontier, which weigh rows and discard none"
+        return InputError(
+            f"{log.reading.name} is too short for a horizon of {wanted}: with {len(log):,} usable "
+            f"rows and a least probability of {self.least:.3g}, {mend}"
+        )

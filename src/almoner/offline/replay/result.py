@@ -1,0 +1,88 @@
+"""A replay's runs, summed up with intervals."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+from msgspec import Struct
+
+from almoner.offline.estimate.estimators import Estimate
+from almoner.offline.groups import Rule, arm_shares, describe_rule
+from almoner.offline.logs.reader import Reading
+from almoner.offline.replay.run_errors import POLICIES, RunErrors
+from almoner.offline.replay.tally import Tally
+
+if TYPE_CHECKING:
+    from almoner.campaign.state import State
+
+
+class Outcome(Struct, frozen=True):
+    """`reward` is the mean per decision; `spent` and each rule's gap are the largest of any run."""
+
+    reward: float
+    interval: tuple[float, float]
+    worst_run: float
+    spent: dict[str, float]
+    arms: dict[str, float]
+    fairness: list[Rule]
+
+
+@dataclass(frozen=True)
+class Replay:
+    """`lift` is the campaign's reward less that of each other policy."""
+
+    policies: dict[str, Outcome]
+    lift: dict[str, Estimate]
+    horizon: int
+    budgets: dict[str, float]
+    reward_field: str
+    log: Reading
+    runs: list[dict[str, Tally]]
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def summary(self) -> pl.DataFrame:
+        """A row per policy."""
+        return pl.DataFrame(
+            {"policy": name, "reward": of.reward, "low": of.interval[0], "high": of.interval[1]}
+            | {"worst run": of.worst_run}
+            | {f"spent {budget}": spent for budget, spent in of.spent.items()}
+            for name, of in self.policies.items()
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"runs": len(self.runs)}
+
+
+def summarise(
+    state: "State", reading: Reading, runs: list[dict[str, Tally]], errors: RunErrors
+) -> Replay:
+    spec, policies = state.spec, {}
+    for name in POLICIES:
+        tallies, reward = [run[name] for run in runs], errors.estimate(name)
+        spent = np.max([tally.spending[:, -1] for tally in tallies], axis=0)
+        policies[name] = Outcome(
+            reward.value,
+            reward.interval,
+            min(tally.reward for tally in tallies),
+            dict(zip(state.budgets, spent.tolist(), strict=True)),
+            arm_shares(spec, np.sum([tally.arms for tally in tallies], axis=0)),
+            [_rule(state, tallies, rule) for rule in range(len(spec.fairness))],
+        )
+    lift = {name: errors.estimate("campaign", less=name) for name in POLICIES[1:]}
+    return Replay(policies, lift, spec.horizon, spec.budgets, spec.reward.field, reading, runs)
+
+
+def _rule(state: "State", tallies: list[Tally], index: int) -> Rule:
+    runs = [tally.groups[index] for tally in tallies]
+    return describe_rule(
+        state.spec,
+        index,
+        state.policy.parity[index].tolerance,
+        max(run.widest_gap for run in runs),
+        arms=np.sum([run.arms for run in runs], axis=0),
+        spent=np.sum([run.spent for run in runs], axis=0),
+        rewards=np.sum([run.rewards for run in runs], axis=0),
+    )

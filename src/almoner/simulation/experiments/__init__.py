@@ -1,0 +1,1 @@
+"""Experiment files, and the policies that are compared by default."""

@@ -1,0 +1,1 @@
+"""What runs measured, and what theory says they should."""

@@ -1,0 +1,1 @@
+"""Runs of policies on a problem, in threads or on a cluster."""

@@ -1,0 +1,70 @@
+"""Check that a policy fits a problem, and find what will make its decisions."""
+
+from copy import deepcopy
+from typing import Any
+
+from almoner.campaign.campaign import Campaign
+from almoner.errors import InputError
+from almoner.exploration.learner import Engine
+from almoner.policies.budgeted import Budgeted
+from almoner.policies.policy import Policy
+from almoner.simulation.problem import Problem
+from almoner.simulation.running.python_engine import PythonEngine
+
+Player = Engine | PythonEngine
+
+
+def prepare(name: str, policy: Any, problem: Problem) -> Player:
+    """A private copy, so that the caller's policy learns nothing."""
+    if isinstance(policy, Campaign):
+        _check_fit(name, policy.state.policy, problem)
+        return deepcopy(policy.state.engine)
+    if isinstance(policy, Policy):
+        _check_fit(name, policy, problem)
+        if not _overrides(policy):
+            ready = policy.copy()
+            ready.reserve(problem.shape.n_arms)
+            return ready.engine
+    return PythonEngine(name, policy, problem)
+
+
+def _overrides(policy: Policy) -> bool:
+    """Whether the compiled engine alone would skip some of the user's code."""
+    modules = (getattr(call, "__module__", None) for call in (policy.choose, policy.update))
+    return not all(str(module).startswith("almoner.") for module in modules)
+
+
+def _check_fit(name: str, policy: Policy, problem: Problem) -> None:
+    have, want = policy.shape, problem.shape
+    if have.shared and not want.shared:
+        raise InputError(f"{name} needs n_arms={want.n_arms}: this problem has one x per round")
+    if want.shared and have.n_features and not have.shared:
+        raise InputError(f"{name} must leave n_arms out: this problem has features for each arm")
+    if not have.shared and have.n_arms != want.n_arms:
+        raise InputError(f"{name} has {have.n_arms} arms, but the problem has {want.n_arms}")
+    if have.n_features not in (0, want.n_features):
+        raise InputError(
+            f"{name} has {have.n_features} features, but the problem has {want.n_features}"
+        )
+    if isinstance(policy, Budgeted):
+        _check_budgets(name, policy, problem)
+
+
+def _check_budgets(name: str, policy: Budgeted, problem: Problem) -> None:
+    if _overrides(policy.inner):
+        raise InputError(
+            f"{name}: Budgeted never calls its inner policy's own choose or update; "
+            "override them in a subclass of Budgeted"
+        )
+    if len(policy.budget) != problem.shape.n_budgets:
+        raise InputError(
+            f"{name} has {len(policy.budget)} budgets, but the problem has "
+            f"{problem.shape.n_budgets}; problem.budgeted(policy, horizon) matches them"
+        )
+    own, offered = ([len(rule.shares) for rule in of.parity] for of in (policy, problem))
+    maxima = policy.engine.appraiser.costs.maxima
+    if own != offered[: len(own)] or len(maxima) not in (1, problem.shape.n_arms):
+        raise InputError(
+            f"{name} has parity rules or costs that the problem lacks; "
+            "problem.budgeted(policy, horizon) matches them"
+        )

@@ -190,8 +190,8 @@ if __name__ == "__main__":
     # Loaded once here, so that every fork starts at once.
     import almoner.campaign.ledger.sql.ledger
 
-    rehearsal = al.Campaign(ROOMY)
-    rehearsal.state.compile()
-    rehearsal.status()
+    ready = al.Campaign(ROOMY)
+    ready.state.compile()
+    ready.status()
     check = {"race": race, "kill": kill, "fill": fill}[sys.argv[1]]
     print(json.dumps(check(sys.argv[2], int(sys.argv[3]))))

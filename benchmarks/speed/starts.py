@@ -14,7 +14,7 @@ from speed.rows import duration, row
 _FIRST_USE = """
 import sys
 import numpy as np
-from almoner.rehearsal import example_policy
+from almoner.precompile import example_policy
 policy = example_policy(sys.argv[1])
 x = np.ones(policy.shape.n_features) if policy.shape.n_features else None
 policy.update(policy.choose(x), 1, x)
@@ -51,7 +51,7 @@ def starts(bench, folder):
 
 
 def first_use(bench, folder):
-    from almoner.rehearsal import POLICIES
+    from almoner.precompile import POLICIES
 
     times = {name: _run(tempfile.mkdtemp(dir=folder), "-c", _FIRST_USE, name) for name in POLICIES}
     print_table([{"First use": name, "Wall, s": w, "CPU, s": c} for name, (w, c) in times.items()])

@@ -9,7 +9,7 @@ import sys
 from speed.rows import duration
 from tables import print_table
 
-from almoner.rehearsal import POLICIES, example_policy
+from almoner.precompile import POLICIES, example_policy
 from wide import cases
 from wide.limited import run_case
 

@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 import almoner as al
-from almoner.rehearsal import example_policy
+from almoner.precompile import example_policy
 
 PACERS = {
     "Resolved": al.Resolved,

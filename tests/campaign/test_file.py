@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from almoner.campaign.file import read_spec
-from almoner.campaign.file.spec import Arm, Cost, Fairness, Feature, Log, Reward, Spec
+from almoner.campaign.file.spec import Arm, Cost, Fairness, Feature, LogColumns, Reward, Spec
 from almoner.errors import InputError
 
 TEXT = """
@@ -101,7 +101,7 @@ def test_every_key_is_read(tmp_path, encoding, newline):
             "caseworker": Arm(cost={"cash": Cost(max=60, reported="billed")}),
         },
         fairness=(Fairness(**RULE),),
-        log=Log(arm="treatment", probability="propensity"),
+        log=LogColumns(arm="treatment", probability="propensity"),
         policy={"name": "LinUCB", "delta": 0.05},
     )
     assert type(spec.horizon) is int
@@ -351,7 +351,7 @@ def test_the_manual_has_a_valid_example_and_every_key():
     page = (Path(__file__).parents[2] / "docs/campaign-file.md").read_text(encoding="utf-8")
     example = re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1]
     assert len(read_spec(tomllib.loads(example)).arms) == 5
-    for shape in (Spec, Reward, Feature, Arm, Cost, Fairness, Log):
+    for shape in (Spec, Reward, Feature, Arm, Cost, Fairness, LogColumns):
         for key in shape.__struct_fields__:
             assert re.search(rf"`[^`\n]*\b{key}\b[^`\n]*`", page), key
 

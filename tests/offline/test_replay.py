@@ -9,8 +9,8 @@ import pytest
 import almoner as al
 from almoner.cli import main
 from almoner.models.request import Request
+from almoner.offline.kernels import match
 from almoner.offline.logs.reader import read_log
-from almoner.offline.passes import match
 
 SHARED = Path(__file__).parents[3] / "shared"
 
@@ -67,7 +67,7 @@ def test_a_row_that_is_not_matched_leaves_no_trace(world):
         state.engine.commit(request, int(log.arms[row]))
         state.engine.update(request, int(log.arms[row]), log.rewards[row], log.reported[row])
     ours, theirs = engine.allocator, state.engine.allocator
-    for part in (lambda of: of.books, lambda of: of.appraiser.learner.model):
+    for part in (lambda of: of.books, lambda of: of.scorer.learner.model):
         np.testing.assert_equal(part(ours).snapshot(), part(theirs).snapshot())
     assert ours.books.rounds == 500
 

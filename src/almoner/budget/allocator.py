@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from almoner.budget.appraiser import Appraiser
 from almoner.budget.dual import FAR_BEHIND
 from almoner.budget.guard import OPEN
 from almoner.budget.pacer import Books, Prices
+from almoner.budget.scorer import Scorer
 from almoner.compiled import Floats, IntScratch, Random, Scratch, kernel
 from almoner.compiled.arrays import dot
 from almoner.exploration.learner import Engine
@@ -17,7 +17,7 @@ NOT_ALLOWED = -2
 
 
 class Allocator(Engine):
-    appraiser: Appraiser
+    scorer: Scorer
     books: Books
     prices: Prices
     blockers: IntScratch  # Per arm: OPEN, NOT_ALLOWED, or the constraint that masks it.
@@ -27,14 +27,14 @@ class Allocator(Engine):
     units: Scratch
 
     def __init__(
-        self, appraiser: Appraiser, books: Books, prices: Prices, shape: Shape, random: Random
+        self, scorer: Scorer, books: Books, prices: Prices, shape: Shape, random: Random
     ) -> None:
-        self.appraiser, self.books, self.prices, self.random = appraiser, books, prices, random
+        self.scorer, self.books, self.prices, self.random = scorer, books, prices, random
         self.units = np.zeros(shape.n_budgets)
         self._make_room(shape.n_arms)
 
     def reserve(self, shape: Shape) -> None:
-        self.appraiser.learner.reserve(shape)
+        self.scorer.learner.reserve(shape)
         self.prices.reserve(shape)
         self._make_room(shape.n_arms)
 
@@ -49,10 +49,10 @@ class Allocator(Engine):
 
     @kernel
     def offer(self, request: Request) -> bool:
-        """Appraise, price and mask every arm. Returns whether any is open."""
-        books, costs = self.books, self.appraiser.costs
+        """Predict, price and mask every arm. Returns whether any is open."""
+        books, costs = self.books, self.scorer.costs
         totals, guard, weights = books.totals, books.guard, books.weights
-        self.appraiser.appraise(request, self.expected)
+        self.scorer.predict(request, self.expected)
         totals.constraints.weigh(request.groups, weights)
         totals.constraints.unit_prices(self.prices.values, weights, self.units)
         if guard.enabled:
@@ -71,8 +71,8 @@ class Allocator(Engine):
     @kernel
     def draw(self, request: Request, random: Random) -> int:
         """One draw among the open arms, after `offer`."""
-        learner, net = self.appraiser.learner, self.net[: request.n_arms]
-        self.appraiser.score(request, self.expected, net, random, True)
+        learner, net = self.scorer.learner, self.net[: request.n_arms]
+        self.scorer.score(request, self.expected, net, random, True)
         top, second = -math.inf, -math.inf
         for arm in range(len(net)):
             net[arm] = net[arm] - self.charges[arm] if self.blockers[arm] == OPEN else -math.inf
@@ -87,7 +87,7 @@ class Allocator(Engine):
 
     @kernel
     def commit(self, request: Request, arm: int) -> None:
-        books, costs = self.books, self.appraiser.costs
+        books, costs = self.books, self.scorer.costs
         books.totals.charge(books.weights, request.costs[arm], 1.0)
         if costs.learned_later:
             for budget in range(len(self.units)):
@@ -99,21 +99,21 @@ class Allocator(Engine):
                 books.totals, self.blockers[: request.n_arms], self.expected[arm]
             )
         books.rounds += 1
-        self.appraiser.commit(request, arm)
-        self.prices.step(books, self.appraiser, request, self.expected[arm], self.random)
+        self.scorer.commit(request, arm)
+        self.prices.step(books, self.scorer, request, self.expected[arm], self.random)
 
     @kernel(inline=True)
     def accepts(self, reward: float) -> bool:
-        return self.appraiser.learner.accepts(reward)
+        return self.scorer.learner.accepts(reward)
 
     @kernel
     def update(self, request: Request, arm: int, reward: float, costs: Floats) -> None:
-        learned = self.appraiser.costs
+        learned = self.scorer.costs
         if learned.learned_later:
             self._release(request, arm)
             learned.settle(request, arm, reward, costs)
             self.books.totals.charge(self.books.weights, learned.settled, 1.0)
-        self.appraiser.learner.model.update(request, arm, reward)
+        self.scorer.learner.model.update(request, arm, reward)
 
     @kernel
     def cancel(self, request: Request, arm: int) -> None:
@@ -123,7 +123,7 @@ class Allocator(Engine):
 
     @kernel
     def _release(self, request: Request, arm: int) -> None:
-        totals, costs = self.books.totals, self.appraiser.costs
+        totals, costs = self.books.totals, self.scorer.costs
         totals.constraints.weigh(request.groups, self.books.weights)
         if costs.learned_later:
             totals.release(self.books.weights, costs.maxima[arm])

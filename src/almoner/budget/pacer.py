@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from almoner.budget.appraiser import Appraiser
 from almoner.budget.guard import Guard
 from almoner.budget.rules.constraints import Constraints
+from almoner.budget.scorer import Scorer
 from almoner.budget.totals import Totals
 from almoner.compiled import Floats, Part, Random, Scratch, kernel
 from almoner.models.request import Request, Shape
@@ -18,17 +18,17 @@ class Books(Part):
     guard: Guard
     rounds: int
     horizon: float  # How many rounds the budget must last, from the start.
-    turnout: float  # The share of rounds in which anything may be spent.
+    served_share: float  # The share of rounds in which anything may be spent.
     weights: Scratch  # Each constraint's weight for the current request.
 
     def __init__(self, totals: Totals, guard: Guard, horizon: int) -> None:
         self.totals, self.guard, self.horizon = totals, guard, horizon
-        self.turnout, self.weights = 1.0, np.zeros(len(totals.gross))
+        self.served_share, self.weights = 1.0, np.zeros(len(totals.gross))
 
     @kernel(inline=True)
     def remaining(self) -> float:
         """The rounds left in which to spend. Past the horizon, one always remains."""
-        return max((self.horizon - self.rounds) * self.turnout, 1.0)
+        return max((self.horizon - self.rounds) * self.served_share, 1.0)
 
     @kernel
     def allow(self, allowances: Floats) -> None:
@@ -55,7 +55,7 @@ class Prices(Part):
         """Make room for requests of this shape."""
 
     def step(
-        self, books: Books, appraiser: Appraiser, request: Request, costs: Floats, random: Random
+        self, books: Books, scorer: Scorer, request: Request, costs: Floats, random: Random
     ) -> None:
         """Move the prices after a decision, whose expected cost per budget is `costs`."""
         raise NotImplementedError

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from almoner.budget.rules.constraints import Parity
-from almoner.campaign.file.entry import suggest
+from almoner.campaign.file.node import suggest
 from almoner.campaign.file.spec import Spec
 from almoner.compiled import Floats
 from almoner.errors import InputError

@@ -26,13 +26,11 @@ class ArmExplanation(Struct, frozen=True):
 
 
 @kernel
-def _appraise(
-    engine: Lottery, encoder: Encoder, request: Request, row: Floats, table: Floats
-) -> None:
+def _weigh(engine: Lottery, encoder: Encoder, request: Request, row: Floats, table: Floats) -> None:
     encoder.encode(row, request)
     engine.weigh(request)
     for arm in range(request.n_arms):
-        table[arm, 0] = engine.allocator.appraiser.learner.model.expected(arm)
+        table[arm, 0] = engine.allocator.scorer.learner.model.expected(arm)
         table[arm, 1] = engine.chance(request, arm)
 
 
@@ -41,7 +39,7 @@ def explain(state: State, row: Floats, allowed: Flags | None) -> dict[str, ArmEx
     request, tally = Request(state.shape), state.engine.tally.state
     if allowed is not None:
         request.restricted, request.allowed = True, allowed
-    _appraise(state.engine, state.encoder, request, row, table)
+    _weigh(state.engine, state.encoder, request, row, table)
     state.engine.tally.state = tally
     return {
         name: ArmExplanation(
@@ -60,7 +58,7 @@ def _why_masked(state: State, request: Request, arm: int) -> str | None:
     blocker, constraints = allocator.blockers[arm], allocator.books.totals.constraints
     if blocker in (OPEN, NOT_ALLOWED):
         return None if blocker == OPEN else "not allowed for this request"
-    costs, budget = allocator.appraiser.costs, constraints.source[blocker]
+    costs, budget = allocator.scorer.costs, constraints.source[blocker]
     worst = costs.worst(request, arm, int(budget))
     spent, held, _ = allocator.books.totals.amounts()
     if blocker == budget:

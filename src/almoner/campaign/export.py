@@ -109,7 +109,7 @@ def _fields(state: State, tickets: Sequence[Ticket]) -> dict[str, pl.Series]:
     rows = np.frombuffer(b"".join(t.row for t in tickets))
     columns = iter(rows.reshape(len(tickets), len(records.fields)).T)
     fields = {
-        n: pl.Series(next(columns), nan_to_null=True) for n in records.numbers + records.fares
+        n: pl.Series(next(columns), nan_to_null=True) for n in records.numbers + records.cost_fields
     }
     for name, labels in records.levels + records.groups:
         # The code of an unknown level, −1, picks the blank at the end.

@@ -44,7 +44,7 @@ class Lottery(Engine):
         )
         self.outcomes = Means(3)
         constraints = allocator.books.totals.constraints
-        allocator.books.turnout = 1.0 - holdout
+        allocator.books.served_share = 1.0 - holdout
         self.given = np.zeros((shape.n_arms, constraints.n_slots()), np.int64)
         self.probabilities, self.allowances = (
             np.zeros(shape.n_arms),

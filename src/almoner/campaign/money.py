@@ -10,7 +10,9 @@ class Tariff:
 
     def __init__(self, spec: Spec) -> None:
         records = Records(spec)
-        self._columns = {name: len(records.numbers) + i for i, name in enumerate(records.fares)}
+        self._columns = {
+            name: len(records.numbers) + i for i, name in enumerate(records.cost_fields)
+        }
         free = Cost(amount=0.0)
         self._costs = [[arm.cost.get(b, free) for b in spec.budgets] for arm in spec.arms.values()]
 

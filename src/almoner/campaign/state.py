@@ -14,7 +14,7 @@ from almoner.campaign import steps
 from almoner.campaign.assembly import assemble
 from almoner.campaign.features.encoding import Encoder
 from almoner.campaign.features.records import NO_LEVEL, Labels, Records
-from almoner.campaign.file.entry import suggest
+from almoner.campaign.file.node import suggest
 from almoner.campaign.file.spec import Spec
 from almoner.campaign.ledger.events import OBSERVED, STANDINGS, UNDRAWN, Ticket
 from almoner.campaign.lottery import Lottery
@@ -35,7 +35,7 @@ class State:
     def __init__(self, spec: Spec) -> None:
         self.spec, self.records = spec, Records(spec)
         self.arms, self.budgets = Labels(list(spec.arms)), list(spec.budgets)
-        self.encoder = Encoder(spec, self.records.fares)
+        self.encoder = Encoder(spec, self.records.cost_fields)
         self.shape = self.encoder.shape(len(spec.fairness))
         self.policy = assemble(spec, self.shape)
         self.engine = Lottery(self.policy.engine, self.shape, spec.holdout, Random(spec.seed, 2))

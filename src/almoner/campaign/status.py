@@ -107,7 +107,7 @@ def read_status(
             float(allocator.prices.values[j]),
             bool(blocked[j]),
             bool(passed[j]),
-            int(allocator.appraiser.costs.overruns[j]),
+            int(allocator.scorer.costs.overruns[j]),
         )
         for j, (name, total) in enumerate(state.spec.budgets.items())
     }

@@ -106,16 +106,16 @@ def learn(
     rewards: Floats,
     costs: Floats,
 ) -> None:
-    appraiser = engine.allocator.appraiser
-    overruns = appraiser.costs.overruns
+    scorer = engine.allocator.scorer
+    overruns = scorer.costs.overruns
     for i in range(len(rows)):
         encoder.encode(rows[i], request)
-        appraiser.costs.settle(request, arms[i], rewards[i], costs[i])
+        scorer.costs.settle(request, arms[i], rewards[i], costs[i])
         for budget in range(len(overruns)):
             # A past cost above today's maximum is no overrun of this campaign.
-            most = appraiser.costs.maxima[appraiser.costs.row(arms[i]), budget]
+            most = scorer.costs.maxima[scorer.costs.row(arms[i]), budget]
             overruns[budget] -= costs[i, budget] > most
-        appraiser.learner.model.update(request, arms[i], rewards[i])
+        scorer.learner.model.update(request, arms[i], rewards[i])
 
 
 @kernel(long=True)
@@ -149,7 +149,7 @@ def apply(engine: Lottery, encoder: Encoder, request: Request, events: Events) -
                 engine.outcomes.count(trial, events.rewards[i])
                 # A model cannot unlearn the assumed reward, so it learns the true one beside it.
                 if events.rewards[i] != events.assumed[i]:
-                    engine.allocator.appraiser.learner.model.update(request, arm, events.rewards[i])
+                    engine.allocator.scorer.learner.model.update(request, arm, events.rewards[i])
             else:
                 _withdraw(engine, request, arm)
 
@@ -159,7 +159,7 @@ def _recharge(
     engine: Lottery, request: Request, arm: int, reward: float, reported: Floats, sign: float
 ) -> None:
     """Move a charge from its maximum to what this outcome costs or, with a sign of −1, back."""
-    books, costs = engine.allocator.books, engine.allocator.appraiser.costs
+    books, costs = engine.allocator.books, engine.allocator.scorer.costs
     books.totals.constraints.weigh(request.groups, books.weights)
     costs.settle(request, arm, reward, reported)
     books.totals.charge(books.weights, costs.maxima[costs.row(arm)], -sign)
@@ -169,7 +169,7 @@ def _recharge(
 @kernel
 def _withdraw(engine: Lottery, request: Request, arm: int) -> None:
     """Give back all that an expired decision was charged."""
-    books, costs = engine.allocator.books, engine.allocator.appraiser.costs
+    books, costs = engine.allocator.books, engine.allocator.scorer.costs
     books.totals.constraints.weigh(request.groups, books.weights)
     books.totals.charge(books.weights, costs.maxima[costs.row(arm)], -1.0)
     books.totals.charge(books.weights, request.costs[arm], -1.0)

@@ -39,18 +39,18 @@ def compile_ahead(*what: str) -> None:
 
 
 def _steps(names: tuple[str, ...]) -> Steps:
-    from almoner import rehearsal
+    from almoner import precompile
     from almoner.campaign.file import read_spec
-    from almoner.campaign.file.entry import suggest
+    from almoner.campaign.file.node import suggest
     from almoner.cli.output import printable
     from almoner.cli.simulate import simulate
 
     known: dict[str, Steps] = {
-        name: {name: partial(rehearsal.rehearse_policy, name)} for name in rehearsal.POLICIES
+        name: {name: partial(precompile.precompile_policy, name)} for name in precompile.POLICIES
     }
     known["campaigns"] = {
-        f"campaigns with {kind}": partial(rehearsal.rehearse_campaign, spec)
-        for kind, spec in rehearsal.example_campaigns().items()
+        f"campaigns with {kind}": partial(precompile.precompile_campaign, spec)
+        for kind, spec in precompile.example_campaigns().items()
     }
     for name in "court", "bernoulli", "gaussian", "bounded", "heavy_tailed", "linear", "logistic":
         known[name] = {f"simulate {name}": partial(simulate, name, runs=2)}
@@ -59,7 +59,7 @@ def _steps(names: tuple[str, ...]) -> Steps:
         if name in known:
             steps |= known[name]
         elif Path(name).suffix or Path(name).exists():
-            steps[printable(name)] = partial(rehearsal.rehearse_campaign, read_spec(name))
+            steps[printable(name)] = partial(precompile.precompile_campaign, read_spec(name))
         else:
             raise InputError(f"{name!r} is no policy, problem or file; {suggest(name, known)}")
     return steps

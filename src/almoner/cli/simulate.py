@@ -96,13 +96,13 @@ def _trials(
     source: str, changes: dict[str, Any], arguments: dict[str, Any], policies: list[str]
 ) -> "list[Trial]":
     """The options are laid over the file, so that both are checked in one way."""
-    from almoner.campaign.file.entry import Entry, suggest
+    from almoner.campaign.file.node import Node, suggest
     from almoner.campaign.file.reader import load_toml
     from almoner.simulation.experiments.experiment import PROBLEMS, read_experiment
 
     if source in PROBLEMS:
         means = {"means": _MEANS} if source in _ARMS else {}
-        root = Entry({"problem": {"name": source, **means}}, "")
+        root = Node({"problem": {"name": source, **means}}, "")
     elif Path(source).suffix or Path(source).exists():
         root = load_toml(source, "experiment")
     else:

@@ -6,8 +6,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 from almoner.compiled.kernel import kernel
-from almoner.compiled.lanes import WIDTH, add_product, add_up, load, repeat, store
 from almoner.compiled.part import Floats
+from almoner.compiled.simd import WIDTH, add_product, add_up, load, repeat, store
 
 
 @kernel(inline=True)

@@ -92,7 +92,9 @@ class _QuickCache(FunctionCache):  # type: ignore[misc]
             return self._load_overload(signature, target)
 
 
-def compile_entry(function: Any, signature: tuple[Any, ...], **options: Any) -> Callable[..., Any]:
+def compile_entry_point(
+    function: Any, signature: tuple[Any, ...], **options: Any
+) -> Callable[..., Any]:
     """Load or compile `function`. The result checks no types, and takes parts by address."""
     owners = set().union(*(kind.owners for kind in signature if isinstance(kind, PartType)))
     modules = {function.__module__, *(owner.__module__ for owner in owners)}

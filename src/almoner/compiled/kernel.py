@@ -9,7 +9,7 @@ import numba
 import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 
-from almoner.compiled.cache import compile_entry
+from almoner.compiled.cache import compile_entry_point
 from almoner.compiled.callee import call_template
 from almoner.compiled.part import Part, numba_type
 
@@ -31,7 +31,7 @@ class Kernel:
             "forceinline": inline,
             "no_cfunc_wrapper": True,
         }
-        self._entries: dict[tuple[Any, ...], Callable[..., Any]] = {}
+        self._entry_points: dict[tuple[Any, ...], Callable[..., Any]] = {}
 
     @functools.cached_property
     def template(self) -> type:
@@ -41,14 +41,16 @@ class Kernel:
     def _numba_type_(self) -> Any:
         return numba.types.Function(self.template)
 
-    def entry(self, *examples: Any) -> Callable[..., Any]:
+    def entry_point(self, *examples: Any) -> Callable[..., Any]:
         signature = tuple(map(numba_type, examples))
-        if signature not in self._entries:
+        if signature not in self._entry_points:
             with global_compiler_lock:  # Threads that arrive together compile once.
-                self._entries[signature] = self._entries.get(signature) or compile_entry(
+                self._entry_points[signature] = self._entry_points.get(
+                    signature
+                ) or compile_entry_point(
                     self.function, signature, nogil=self._long, **self._options
                 )
-        return self._entries[signature]
+        return self._entry_points[signature]
 
     def __get__(self, part: Part | None, owner: type) -> Any:
         return self if part is None else types.MethodType(self, part)
@@ -56,7 +58,9 @@ class Kernel:
     def __call__(self, *arguments: Any) -> Any:
         if any(isinstance(a, np.ndarray) and not a.flags.c_contiguous for a in arguments):
             raise TypeError(f"{self.function.__qualname__} takes C-ordered arrays")
-        return self.entry(*arguments)(*(a.address if isinstance(a, Part) else a for a in arguments))
+        return self.entry_point(*arguments)(
+            *(a.address if isinstance(a, Part) else a for a in arguments)
+        )
 
 
 @overload
@@ -87,7 +91,7 @@ def bind(function: Callable[..., Any], *examples: Any) -> Callable[..., Any]:
     if isinstance(function, types.MethodType):
         return bind(function.__func__, function.__self__, *examples)
     parts = [example.address for example in examples if isinstance(example, Part)]
-    return functools.partial(cast(Kernel, function).entry(*examples), *parts)
+    return functools.partial(cast(Kernel, function).entry_point(*examples), *parts)
 
 
 def interpreted(function: Function) -> Function:

@@ -15,13 +15,13 @@ _PRIOR_COUNT = 10
 
 
 class FadingDraw(Exploration):
-    """link(centre + urge·(optimism + scale·z)·spread), for a standard normal z.
+    """link(centre + multiplier·(optimism + scale·z)·spread), for a standard normal z.
 
-    An arm with n outcomes has urge √ln(1 + 0.18·R/(√(K − 1)·(n + 10))), where R is the number of
-    decisions for arms other than the first that are still expected. As with the finite-horizon
-    Gittins index, a neglected arm is pressed hard, and nothing is explored near the end. Optimism
-    does most of the work, since contexts vary by themselves; the draw mixes arms that tie.
-    Outcomes on their way lower an arm's urge, so that one batch tries many arms.
+    An arm with n outcomes has the multiplier √ln(1 + 0.18·R/(√(K − 1)·(n + 10))), where R is the
+    number of decisions for arms other than the first that are still expected. As with the
+    finite-horizon Gittins index, a neglected arm is pressed hard, and nothing is explored near the
+    end. Optimism does most of the work, since contexts vary; the draw mixes arms that tie.
+    Outcomes on their way lower an arm's multiplier, so that one batch tries many arms.
     """
 
     optimism: float
@@ -29,18 +29,18 @@ class FadingDraw(Exploration):
     horizon: float  # If infinite, as many rounds are expected again as have passed.
     rounds: int
     chosen: Ints
-    urges: Floats
+    multipliers: Floats
 
     def __init__(self, n_arms: int, optimism: float, scale: float, horizon: float) -> None:
         self.optimism, self.scale, self.horizon = optimism, scale, horizon
-        self.chosen, self.urges = np.zeros(n_arms, np.int64), np.ones(n_arms)
+        self.chosen, self.multipliers = np.zeros(n_arms, np.int64), np.ones(n_arms)
 
     @kernel(inline=True)
     def score(  # type: ignore[override]
         self, model: Effects, request: Request, scores: Floats, random: Random
     ) -> None:
         for arm in range(request.n_arms):
-            width = self.urges[arm] * (self.optimism + self.scale * random.normal())
+            width = self.multipliers[arm] * (self.optimism + self.scale * random.normal())
             scores[arm] = model.link(model.centre[arm] + width * model.spread[arm])
 
     @kernel
@@ -52,8 +52,10 @@ class FadingDraw(Exploration):
         left = self.horizon - self.rounds if self.horizon < math.inf else self.rounds
         share = (self.rounds - self.chosen[0] + 1) / (self.rounds + 1)
         ahead = _WORTH * share * max(left, 0.02 * self.rounds)
-        ahead /= math.sqrt(max(len(self.urges) - 1, 1))
-        for other in range(len(self.urges)):
+        ahead /= math.sqrt(max(len(self.multipliers) - 1, 1))
+        for other in range(len(self.multipliers)):
             known = model.counts[other] + _PRIOR_COUNT
             asked = max(model.counts[other], self.chosen[other]) + _PRIOR_COUNT
-            self.urges[other] = (known / asked) ** 0.75 * math.sqrt(math.log(1.0 + ahead / known))
+            self.multipliers[other] = (known / asked) ** 0.75 * math.sqrt(
+                math.log(1.0 + ahead / known)
+            )

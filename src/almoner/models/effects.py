@@ -6,11 +6,11 @@ import numpy as np
 
 from almoner.compiled import Ints, Scratch, kernel
 from almoner.compiled.arrays import add_scaled, copy, dot, factor, fill, invert_lower, sigmoid
-from almoner.models.evidence import BinaryEvidence, Evidence
 from almoner.models.gaussians import Gaussians
 from almoner.models.model import Model
 from almoner.models.request import Request, Shape
 from almoner.models.shrinkage import Shrinkage
+from almoner.models.statistics import LogisticStatistics, SufficientStatistics
 
 # The fit is made again whenever the data have grown by this share.
 _GROWTH = 1 / 12
@@ -30,7 +30,7 @@ class Effects(Model):
     """
 
     beliefs: Gaussians  # Block 0 is β, block a is δₐ.
-    evidence: Evidence
+    statistics: SufficientStatistics
     prior: Shrinkage
     middle: float  # Of the usual range; the model works on (reward − middle)/span.
     span: float
@@ -56,10 +56,10 @@ class Effects(Model):
         n_arms, size = shape.n_arms, shape.n_features
         super().__init__(n_arms, binary=usual is None)
         if usual is None:
-            self.evidence = BinaryEvidence(n_arms, size, capacity=max(384, 12 * size))
+            self.statistics = LogisticStatistics(n_arms, size, capacity=max(384, 12 * size))
             self.middle, self.span, self.dispersion = 0.0, 1.0, 1.0
         else:
-            self.evidence = Evidence(n_arms, size)
+            self.statistics = SufficientStatistics(n_arms, size)
             self.middle, self.span = (usual[0] + usual[1]) / 2, usual[1] - usual[0]
             self.dispersion = 1 / 16
         # A fair coin's outcome says as much about log-odds as normal noise of variance 4 would.
@@ -95,7 +95,7 @@ class Effects(Model):
     def update(self, request: Request, arm: int, reward: float) -> None:
         farthest = _FARTHEST * math.sqrt(max(self.squares / (self.observations + 1), 1.0))
         outcome = min(max((reward - self.middle) / self.span, -farthest), farthest)
-        full = self.evidence.add(arm, request.x[0], outcome)
+        full = self.statistics.add(arm, request.x[0], outcome)
         self.observations += 1
         self.counts[arm] += 1
         self.squares += outcome * outcome
@@ -104,7 +104,7 @@ class Effects(Model):
             self._refit()
         if full:
             self._combine(arm)
-            self.evidence.fold(arm, self.vector, self.beliefs)
+            self.statistics.fold(arm, self.vector, self.beliefs)
 
     @kernel(inline=True)
     def _gap(self) -> int:
@@ -124,7 +124,7 @@ class Effects(Model):
         copy(means, self.previous)
         for arm in range(len(means)):
             self._combine(arm)
-            self.evidence.expand(arm, self.vector, self.curvatures[arm], self.pulls[arm])
+            self.statistics.expand(arm, self.vector, self.curvatures[arm], self.pulls[arm])
         self._fit_baseline()
         for arm in range(1, len(means)):
             self._fit_effect(arm)
@@ -163,7 +163,7 @@ class Effects(Model):
 
     @kernel
     def _marginalise(self, arm: int) -> None:
-        """An arm's evidence (H, b) is about a sum of two terms; `rest` (Q, q) is about one of them.
+        """An arm's statistics (H, b) are about a sum of two terms; `rest` (Q, q) is about one.
 
         What remains for the other is (H − H(H + Q)⁻¹H, b − H(H + Q)⁻¹(b + q)).
         """

@@ -7,7 +7,8 @@ import numpy as np
 
 from almoner.compiled import Floats, Part, Random, Scratch, interpreted, kernel
 from almoner.compiled.arrays import add_scaled, copy, dot, factor, fill, invert_lower
-from almoner.compiled.lanes import (
+from almoner.compiled.part import Aligned
+from almoner.compiled.simd import (
     WIDTH,
     add_product,
     add_up,
@@ -19,7 +20,6 @@ from almoner.compiled.lanes import (
     store,
     sum_before,
 )
-from almoner.compiled.part import Aligned
 
 
 @kernel(inline=True)

@@ -4,15 +4,15 @@ import numpy as np
 
 from almoner.compiled import Floats, Ints, Scratch, kernel
 from almoner.compiled.arrays import copy, dot, sigmoid
-from almoner.models.evidence import BinaryEvidence
 from almoner.models.regression import Regression, count_blocks
 from almoner.models.request import Request, Shape
+from almoner.models.statistics import LogisticStatistics
 
 _NEWTON_STEPS = 40
 # A Newton step this short, in squared standard errors, leaves a far smaller error behind it.
 _CLOSE = 0.05
 # Steps that move their own logits by more than this, squared and summed, call for a new fit.
-_MOST_STRAIN = 2.0
+_MOST_SHIFT = 2.0
 # Rows stay exact while they fit in this many numbers (1 MB). Separable data need many.
 _EXACT = 2**17
 
@@ -24,19 +24,19 @@ class Logistic(Regression):
     quadratic, so the fit is close to the exact one (measured), not equal to it.
     """
 
-    evidence: BinaryEvidence
+    statistics: LogisticStatistics
     counts: Ints
     fitted_at: Ints  # Each block's count at its last fit.
-    strain: Floats  # Each block's squared moves of a logit since then.
+    logit_shifts: Floats  # Each block's squared moves of a logit since then.
     start: Scratch
 
     def __init__(self, shape: Shape, ridge: float | None) -> None:
         blocks, size = count_blocks(shape), shape.n_features
         capacity = max(512, 32 * size, _EXACT // (blocks * size))
-        evidence = BinaryEvidence(blocks, size, capacity)
-        super().__init__(shape, evidence, ridge, signals=(2.0, 9.0, 400.0), binary=True)
+        statistics = LogisticStatistics(blocks, size, capacity)
+        super().__init__(shape, statistics, ridge, signals=(2.0, 9.0, 400.0), binary=True)
         self.counts, self.fitted_at = np.zeros((2, blocks), np.int64)
-        self.strain, self.start = np.zeros(blocks), np.zeros(size)
+        self.logit_shifts, self.start = np.zeros(blocks), np.zeros(size)
 
     @kernel(inline=True)
     def link(self, value: float) -> float:
@@ -53,7 +53,7 @@ class Logistic(Regression):
         chance, pull = _implicit_step(self.beliefs.mean(block, x), variance, outcome)
         self.beliefs.absorb(block, chance * (1.0 - chance), pull)
         self.counts[block] += 1
-        self.strain[block] += (pull * variance) ** 2
+        self.logit_shifts[block] += (pull * variance) ** 2
         full = self.record(block, x, outcome)
         if self.observations >= self.next_refit:
             self.retune()
@@ -61,12 +61,12 @@ class Logistic(Regression):
             self._fit(block)
         if full:
             self._find_drift(block)
-            self.evidence.fold(block, self.beliefs.means[block], self.beliefs)
+            self.statistics.fold(block, self.beliefs.means[block], self.beliefs)
 
     @kernel(inline=True)
     def _stale(self, block: int) -> bool:
         doubled = self.counts[block] >= 2 * self.fitted_at[block] + 2
-        return bool(doubled or self.strain[block] > _MOST_STRAIN)
+        return bool(doubled or self.logit_shifts[block] > _MOST_SHIFT)
 
     @kernel
     def refit(self) -> None:
@@ -76,7 +76,7 @@ class Logistic(Regression):
     @kernel
     def _fit(self, block: int) -> None:
         """Newton's method, halving any step that does not lower the loss."""
-        self.fitted_at[block], self.strain[block] = self.counts[block], 0.0
+        self.fitted_at[block], self.logit_shifts[block] = self.counts[block], 0.0
         fit, start = self.beliefs.means[block], self.start
         for _ in range(_NEWTON_STEPS):
             copy(fit, start)
@@ -95,7 +95,7 @@ class Logistic(Regression):
         """H⁻¹·penalty·θ: on separable data the fit goes on growing this way, for many errors."""
         for i in range(len(self.pull)):
             self.pull[i] = self.penalty[i] * self.beliefs.means[block, i]
-        self.beliefs.covary(block, self.pull, self.evidence.drift)
+        self.beliefs.covary(block, self.pull, self.statistics.drift)
 
     @kernel
     def _step_length(self, block: int) -> float:
@@ -113,7 +113,7 @@ class Logistic(Regression):
         for i in range(len(coefficients)):
             self.pull[i] = self.penalty[i] * coefficients[i]
         return (
-            self.evidence.loss(block, coefficients)
+            self.statistics.loss(block, coefficients)
             + dot(self.pull, coefficients, len(self.pull)) / 2
         )
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from almoner.compiled import Floats, Random, Scratch, kernel
 from almoner.compiled.arrays import dot
-from almoner.models.evidence import Evidence
 from almoner.models.gaussians import Gaussians
 from almoner.models.model import Model
 from almoner.models.request import Request, Shape
+from almoner.models.statistics import SufficientStatistics
 
 # How many well-measured coefficients the first guess of the signal counts for.
 _GUESS_WEIGHT = 3.0
@@ -21,14 +21,14 @@ class Regression(Model):
     """A penalised fit with one block of coefficients per arm, or one block shared by all.
 
     Each outcome moves the fit by a rank-one step. Whenever the data have grown by half, the fit is
-    made again from the evidence, so a round costs O(d²) on average however long the run.
+    made again from the statistics, so a round costs O(d²) on average however long the run.
 
     Unless `ridge` is given, those refits also learn the penalty, by MacKay's 1992 evidence
     procedure, and scale it to each feature's mean square: then no unit needs to be right.
     """
 
     beliefs: Gaussians
-    evidence: Evidence
+    statistics: SufficientStatistics
     shared: bool
     penalty: Floats  # The ridge weight of each coefficient.
     learns_penalty: bool
@@ -46,7 +46,7 @@ class Regression(Model):
     def __init__(
         self,
         shape: Shape,
-        evidence: Evidence,
+        statistics: SufficientStatistics,
         ridge: float | None,
         signals: tuple[float, float, float],
         binary: bool,
@@ -57,8 +57,8 @@ class Regression(Model):
         self.least_signal, self.first_signal, self.most_signal = signals
         self.signal, self.noise, self.next_refit = self.first_signal, 1.0, 1
         self.penalty = np.full(size, ridge or 1.0)
-        self.evidence = evidence
-        self.beliefs = Gaussians(len(evidence.kept), self.penalty)
+        self.statistics = statistics
+        self.beliefs = Gaussians(len(statistics.kept), self.penalty)
         self.feature_squares, self.pull, self.coefficients = np.zeros((3, size))
         self.curvature = np.zeros((size, size))
 
@@ -101,12 +101,12 @@ class Regression(Model):
 
     @kernel(inline=True)
     def record(self, block: int, x: Floats, outcome: float) -> bool:
-        """Add a row to the evidence. Returns whether its block must now be folded."""
+        """Add a row to the statistics. Returns whether its block must now be folded."""
         squares, most = self.feature_squares, _MOST_SQUARE / (self.observations + 1)
         for i in range(len(x)):
             squares[i] += min(x[i] * x[i], most * squares[i] if squares[i] > 0.0 else math.inf)
         self.observations += 1
-        return self.evidence.add(block, x, outcome)
+        return self.statistics.add(block, x, outcome)
 
     @kernel
     def retune(self) -> None:
@@ -121,7 +121,7 @@ class Regression(Model):
     @kernel
     def solve(self, block: int) -> None:
         """One Newton step from the current coefficients; for normal noise, the exact fit."""
-        self.evidence.expand(block, self.beliefs.means[block], self.curvature, self.pull)
+        self.statistics.expand(block, self.beliefs.means[block], self.curvature, self.pull)
         for i in range(len(self.penalty)):
             self.curvature[i, i] += self.penalty[i]
         self.beliefs.solve(block, self.curvature, self.pull)

@@ -4,9 +4,9 @@ import math
 
 from almoner.compiled import Floats, Ints, kernel
 from almoner.compiled.arrays import dot
-from almoner.models.evidence import Evidence
 from almoner.models.regression import Regression, count_blocks
 from almoner.models.request import Request, Requests, Shape
+from almoner.models.statistics import SufficientStatistics
 
 
 class Ridge(Regression):
@@ -20,8 +20,8 @@ class Ridge(Regression):
     residual_squares: float
 
     def __init__(self, shape: Shape, ridge: float | None, noise: float | None) -> None:
-        evidence = Evidence(count_blocks(shape), shape.n_features)
-        super().__init__(shape, evidence, ridge, signals=(0.1, 4.0, 1e12), binary=False)
+        statistics = SufficientStatistics(count_blocks(shape), shape.n_features)
+        super().__init__(shape, statistics, ridge, signals=(0.1, 4.0, 1e12), binary=False)
         self.learns_noise, self.noise = noise is None, noise or 1.0
 
     @kernel
@@ -66,7 +66,7 @@ class Ridge(Regression):
     def _keep(self, block: int, x: Floats, reward: float) -> None:
         self.reward_squares += reward * reward
         if self.record(block, x, reward):
-            self.evidence.fold(block, self.beliefs.means[block], self.beliefs)
+            self.statistics.fold(block, self.beliefs.means[block], self.beliefs)
 
     @kernel(inline=True)
     def _estimate_noise(self) -> None:

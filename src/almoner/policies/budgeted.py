@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from almoner import checks
 from almoner.budget.allocator import Allocator
-from almoner.budget.appraiser import Appraiser, BlindAppraiser
 from almoner.budget.costs import Costs, LearnedCosts
 from almoner.budget.guard import Guard
 from almoner.budget.pacer import Books, Pacer
 from almoner.budget.pacers.resolved import Resolved
 from almoner.budget.rules.constraints import Constraints, Parity, check_groups
+from almoner.budget.scorer import BlindScorer, Scorer
 from almoner.budget.totals import Totals
 from almoner.compiled import Floats, Ints, Random, bind
 from almoner.errors import BudgetExhausted, InputError
@@ -76,16 +76,16 @@ class Budgeted(Policy):
         for rule in self.parity if guard else ():
             rule.check_room(declared[rule.budget], self.horizon)
         inner.learner.reserve(shape)
-        appraiser = (
-            BlindAppraiser(inner.learner, costs, self.budget)
+        scorer = (
+            BlindScorer(inner.learner, costs, self.budget)
             if blind
-            else Appraiser(inner.learner, costs, 0 if shape.shared else shape.n_arms)
+            else Scorer(inner.learner, costs, 0 if shape.shared else shape.n_arms)
         )
         guarded = Guard(bool(guard), declared, len(constraints.caps))
         books = Books(Totals(constraints), guarded, self.horizon)
         prices = (pacer or Resolved()).build(constraints, self.horizon, shape)
         random = Random(inner.learner.random.state % 2**64, 1)
-        self._attach(shape, inner.learner, Allocator(appraiser, books, prices, shape, random))
+        self._attach(shape, inner.learner, Allocator(scorer, books, prices, shape, random))
         self._learned = costs.learned_later
         self._unchecked = bool(guard and self.parity) and dearest is None
 
@@ -102,7 +102,7 @@ class Budgeted(Policy):
     @property
     def overruns(self) -> Ints:
         """How many costs were reported above their maximum, per budget."""
-        return self.engine.appraiser.costs.overruns.copy()
+        return self.engine.scorer.costs.overruns.copy()
 
     @property
     def prices(self) -> Floats:
@@ -182,7 +182,7 @@ class Budgeted(Policy):
         table.groups = check_groups(groups, self.parity, rows)
         if self._unchecked:
             self._check_first_costs(table.costs[:1])
-        free: Any = ~(table.costs.any(axis=2) | self.engine.appraiser.costs.maxima.any(axis=1))
+        free: Any = ~(table.costs.any(axis=2) | self.engine.scorer.costs.maxima.any(axis=1))
         if (free & table.allowed if len(table.allowed) else free).any(axis=1).all():
             return self._choose_all(table, rows)
         before = self.engine.snapshot()
@@ -202,7 +202,7 @@ class Budgeted(Policy):
         groups: ArrayLike | None = None,
     ) -> None:
         """`update` for each row. If any row is refused, none is learned."""
-        learned = self.engine.appraiser.costs
+        learned = self.engine.scorer.costs
         if not isinstance(learned, LearnedCosts):
             if costs is not None:
                 raise InputError("costs come with an outcome only where max_costs declares them")

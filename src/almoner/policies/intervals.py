@@ -7,12 +7,12 @@ from numpy.typing import ArrayLike
 
 from almoner import checks
 from almoner.errors import InputError
-from almoner.policies.policy import Estimate
+from almoner.policies.policy import ArmEstimates
 
 
 def fixed_design_interval(
     design: ArrayLike, rewards: ArrayLike, x: ArrayLike, *, noise: float, delta: float = 0.025
-) -> Estimate:
+) -> ArmEstimates:
     """xᵀθ̂ ± noise·√(2·ln(1/δ))·‖x‖ in the G⁻¹ norm, for least squares on the rows of `design`.
 
     `x` is one point or a row for each. For `noise`-subgaussian rewards, each bound fails with
@@ -40,4 +40,4 @@ def fixed_design_interval(
     mean = whitened @ (outcomes @ left[:, :rank])
     half = width * np.linalg.norm(whitened, axis=1)
     half[outside > 1e-8 * np.linalg.norm(points, axis=1)] = np.inf
-    return Estimate(mean, mean - half, mean + half)
+    return ArmEstimates(mean, mean - half, mean + half)

@@ -24,7 +24,7 @@ from almoner.recipes import Recipe, rebuild
 _NO_FEATURES = np.zeros(0)
 
 
-class Estimate(NamedTuple):
+class ArmEstimates(NamedTuple):
     """Each arm's estimated mean reward, with a confidence interval."""
 
     mean: Floats
@@ -115,7 +115,7 @@ class Policy(Recipe):
 
     def estimate(
         self, x: ArrayLike | None = None, *, level: float = 0.95, values: ArrayLike | None = None
-    ) -> Estimate:
+    ) -> ArmEstimates:
         """Each arm's mean reward and a pointwise interval at `level`. Changes nothing."""
         width = NormalDist().inv_cdf(0.5 + checks.positive("level", level, 1 - 1e-12) / 2)
         shape = self.shape
@@ -133,7 +133,7 @@ class Policy(Recipe):
         if values is not None:
             worth = checks.array("values", values, (request.n_arms,), 0.0)
             table = np.where(worth > 0.0, table, 0.0) * worth  # An untried arm's bounds are ±∞.
-        return Estimate(*table)
+        return ArmEstimates(*table)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy to one file, from which `almoner.load` goes on exactly."""

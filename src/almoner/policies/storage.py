@@ -15,7 +15,15 @@ import numpy as np
 from almoner.compiled import Part
 from almoner.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
+# Fields that had other names in format 1.
+_RENAMED = {
+    "appraiser": "scorer",
+    "evidence": "statistics",
+    "strain": "logit_shifts",
+    "turnout": "served_share",
+    "urges": "multipliers",
+}
 # A damaged archive can look encrypted or too new, which zipfile reports as a RuntimeError.
 _FAULTS = (
     OSError,
@@ -54,8 +62,12 @@ def read(path: str | os.PathLike[str]) -> Iterator[tuple[dict[str, Any], Mapping
     try:
         with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
             header = json.loads(str(arrays["header"]))
-            if header["format"] != FORMAT:
+            if header["format"] not in (1, FORMAT):
                 raise InputError(f"its format is {header['format']}; upgrade almoner to read it")
-            yield header, arrays
+            yield header, {_renamed(name): array for name, array in arrays.items()}
     except _FAULTS as error:
         raise InputError(f"{path} cannot be read as a saved policy: {error}") from None
+
+
+def _renamed(path: str) -> str:
+    return ".".join(_RENAMED.get(name, name) for name in path.split("."))

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from almoner.offline.logs.reader import Reading
     from almoner.offline.replay.result import Replay
 
-Rows = list[dict[str, Any]]
+TableRows = list[dict[str, Any]]
 
 
 def replay_answer(result: "Replay") -> list[str]:
@@ -55,7 +55,7 @@ def reading_notes(log: "Reading") -> list[str]:
     return [f"Used {log.used:,} of the {log.rows:,} rows in {log.name}.", *log.notes()]
 
 
-def policy_rows(result: "Replay") -> Rows:
+def policy_rows(result: "Replay") -> TableRows:
     return [
         {"policy": name, "reward": of.reward, "95% interval": span(of.interval)}
         | {"worst run": of.worst_run}
@@ -64,7 +64,7 @@ def policy_rows(result: "Replay") -> Rows:
     ]
 
 
-def evaluation_rows(result: "Evaluation") -> Rows:
+def evaluation_rows(result: "Evaluation") -> TableRows:
     quantities = {"reward": result.reward} | {f"spend: {b}": of for b, of in result.spend.items()}
     return [
         {"method": method.replace("_", " ")}
@@ -73,7 +73,7 @@ def evaluation_rows(result: "Evaluation") -> Rows:
     ]
 
 
-def group_rows(rule: "Rule") -> Rows:
+def group_rows(rule: "Rule") -> TableRows:
     return [
         {
             "group": name,
@@ -86,7 +86,7 @@ def group_rows(rule: "Rule") -> Rows:
     ]
 
 
-def budget_rows(name: str, curve: "list[BudgetStep]") -> Rows:
+def budget_rows(name: str, curve: "list[BudgetStep]") -> TableRows:
     return [
         {
             "budget": step.total,
@@ -99,7 +99,7 @@ def budget_rows(name: str, curve: "list[BudgetStep]") -> Rows:
     ]
 
 
-def tolerance_rows(index: int, steps: "list[ToleranceStep]") -> Rows:
+def tolerance_rows(index: int, steps: "list[ToleranceStep]") -> TableRows:
     return [
         {
             "tolerance": step.tolerance if math.isfinite(step.tolerance) else "no rule",

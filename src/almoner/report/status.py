@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-Rows = list[dict[str, Any]]
+TableRows = list[dict[str, Any]]
 
 _MOST_BARS = 20
 
@@ -45,7 +45,7 @@ def summary(status: Status) -> list[str]:
     return lines
 
 
-def tables(status: Status) -> dict[str, Rows]:
+def tables(status: Status) -> dict[str, TableRows]:
     """By title."""
     found = _budgets(status) | _decisions(status)
     for rule in status.fairness:
@@ -85,7 +85,7 @@ def _left(budget: BudgetStatus) -> float:
     return 0.0 if math.isclose(used, budget.total, rel_tol=1e-14) else budget.total - used
 
 
-def _budgets(status: Status) -> dict[str, Rows]:
+def _budgets(status: Status) -> dict[str, TableRows]:
     return {
         "Budgets": [
             {
@@ -101,7 +101,7 @@ def _budgets(status: Status) -> dict[str, Rows]:
     }
 
 
-def _decisions(status: Status) -> dict[str, Rows]:
+def _decisions(status: Status) -> dict[str, TableRows]:
     given = max(sum(status.arms.values()), 1)
     standings = {
         "with an outcome": status.observed - status.late,
@@ -119,7 +119,7 @@ def _decisions(status: Status) -> dict[str, Rows]:
     }
 
 
-def _groups(rule: FairnessStatus) -> dict[str, Rows]:
+def _groups(rule: FairnessStatus) -> dict[str, TableRows]:
     title = (
         f"{rule.budget} by {rule.by}: a gap of {cell(rule.gap)} over the whole horizon, "
         f"of {cell(rule.tolerance)} allowed"
@@ -139,7 +139,7 @@ def _groups(rule: FairnessStatus) -> dict[str, Rows]:
     }
 
 
-def _changes(status: Status) -> dict[str, Rows]:
+def _changes(status: Status) -> dict[str, TableRows]:
     return {
         "Changes to the campaign": [
             {"change": setting, "when": f"{c.at:%Y-%m-%d %H:%M} UTC", "after": c.after_decisions}

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from almoner import checks
-from almoner.budget.appraiser import Appraiser
 from almoner.budget.pacer import Books, Pacer, Prices
 from almoner.budget.pacers.window import WindowPrices
 from almoner.budget.rules.constraints import Constraints
+from almoner.budget.scorer import Scorer
 from almoner.compiled import Floats, Random, kernel
 from almoner.models.request import Request, Shape
 
@@ -50,7 +50,7 @@ class MirrorPrices(WindowPrices):
 
     @kernel
     def step(
-        self, books: Books, appraiser: Appraiser, request: Request, costs: Floats, random: Random
+        self, books: Books, scorer: Scorer, request: Request, costs: Floats, random: Random
     ) -> None:
         source = self.constraints.source
         if books.rounds <= self.wanted_rows:
@@ -59,7 +59,7 @@ class MirrorPrices(WindowPrices):
                 self.sizes[j] = max(self.sizes[j], abs(books.weights[j] * costs[source[j]]))
             if books.rounds < self.wanted_rows:
                 return
-            self._estimate_radius(books, appraiser, random)
+            self._estimate_radius(books, scorer, random)
         top = 0.0
         for j in range(len(source)):
             excess = books.weights[j] * costs[source[j]] - self.targets[j]
@@ -73,9 +73,9 @@ class MirrorPrices(WindowPrices):
             self.values[j] *= self.radius / total / self.sizes[j]
 
     @kernel
-    def _estimate_radius(self, books: Books, appraiser: Appraiser, random: Random) -> None:
+    def _estimate_radius(self, books: Books, scorer: Scorer, random: Random) -> None:
         books.allow(self.dual.allowances)
-        self.solve(books, appraiser, random)
+        self.solve(books, scorer, random)
         best = abs(self.dual.evaluate(self.constraints, self.values, 0.0))
         books.allow(self.targets)
         least = 1.0

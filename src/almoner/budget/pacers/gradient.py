@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from almoner import checks
-from almoner.budget.appraiser import Appraiser
 from almoner.budget.pacer import Books, Pacer, Prices
 from almoner.budget.rules.constraints import Constraints
+from almoner.budget.scorer import Scorer
 from almoner.compiled import Floats, Random, kernel
 from almoner.errors import InputError
 from almoner.models.request import Request, Shape
@@ -73,9 +73,9 @@ class GradientPrices(Prices):
 
     @kernel
     def step(
-        self, books: Books, appraiser: Appraiser, request: Request, costs: Floats, random: Random
+        self, books: Books, scorer: Scorer, request: Request, costs: Floats, random: Random
     ) -> None:
-        if appraiser.learner.exploration.warming_up(appraiser.learner.model):
+        if scorer.learner.exploration.warming_up(scorer.learner.model):
             return  # As published, prices first move after the warm-up.
         prices, weights, source = self.values, books.weights, books.totals.constraints.source
         for j in range(len(prices)):

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from almoner import checks
-from almoner.budget.appraiser import Appraiser
 from almoner.budget.pacer import Books, Pacer, Prices
 from almoner.budget.pacers.window import WindowPrices
 from almoner.budget.rules.constraints import Constraints
+from almoner.budget.scorer import Scorer
 from almoner.compiled import Floats, Random, kernel
 from almoner.models.request import Request, Shape
 
@@ -45,7 +45,7 @@ class ResolvedPrices(WindowPrices):
 
     @kernel
     def step(
-        self, books: Books, appraiser: Appraiser, request: Request, costs: Floats, random: Random
+        self, books: Books, scorer: Scorer, request: Request, costs: Floats, random: Random
     ) -> None:
         if len(self.values) == 0:
             return
@@ -53,13 +53,13 @@ class ResolvedPrices(WindowPrices):
         if self._strayed(books, costs) or books.rounds >= self.next_solve:
             books.allow(self.dual.allowances)
             self._steer_from_parity_caps(books)
-            temperature = self.solve(books, appraiser, random)
+            temperature = self.solve(books, scorer, random)
             priced = False
             for j in range(len(self.values)):
                 priced |= self.values[j] > 0.0
             self.temperature = temperature if priced else 0.0
             for budget in range(len(costs)):
-                self.plans[budget] = max(self.dual.allowances[budget], 0.0) * books.turnout
+                self.plans[budget] = max(self.dual.allowances[budget], 0.0) * books.served_share
                 self.excess[budget] = 0.0
             self.last_solve, self.next_solve = books.rounds, books.rounds + self._interval(books)
 

@@ -2,10 +2,10 @@
 
 import math
 
-from almoner.budget.appraiser import Appraiser
 from almoner.budget.dual import Dual
 from almoner.budget.pacer import Books, Prices
 from almoner.budget.rules.constraints import Constraints
+from almoner.budget.scorer import Scorer
 from almoner.compiled import Random, kernel
 from almoner.models.request import Request, Requests, Shape
 
@@ -48,13 +48,13 @@ class WindowPrices(Prices):
         self.seen += 1
 
     @kernel
-    def solve(self, books: Books, appraiser: Appraiser, random: Random) -> float:
+    def solve(self, books: Books, scorer: Scorer, random: Random) -> float:
         """Set the best prices for the window and the dual's allowances. Returns the temperature."""
         dual, request, constraints = self.dual, self.recalled, books.totals.constraints
         dual.clear()
         for row in range(min(self.seen, len(self.window.n_arms))):
             self.window.load(row, request)
-            appraiser.appraise(request, dual.costs[row])
-            appraiser.score(request, dual.costs[row], dual.scores[row], random, False)
+            scorer.predict(request, dual.costs[row])
+            scorer.score(request, dual.costs[row], dual.scores[row], random, False)
             dual.append(constraints, request.n_arms, request.groups)
         return dual.minimise(constraints, self.values, _SOFTNESS, _TOLERANCE)

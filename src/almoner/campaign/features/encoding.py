@@ -25,24 +25,24 @@ class Encoder(Part):
 
     middles: Floats
     half_spans: Floats
-    n_fares: int
+    n_cost_fields: int
     level_counts: Ints
     fixed_costs: Floats
-    fare_columns: Ints  # Per arm and budget: where in a row its cost is, or −1.
+    cost_columns: Ints  # Per arm and budget: where in a row its cost is, or −1.
 
-    def __init__(self, spec: Spec, fares: list[str]) -> None:
+    def __init__(self, spec: Spec, cost_fields: list[str]) -> None:
         ranges = np.array([f.range for f in spec.features.values() if f.range]).reshape(-1, 2)
         self.middles, self.half_spans = ranges.mean(axis=1), (ranges[:, 1] - ranges[:, 0]) / 2
         counts = [len(f.levels) for f in spec.features.values() if f.levels]
-        self.n_fares, self.level_counts = len(fares), np.array(counts, np.int64)
+        self.n_cost_fields, self.level_counts = len(cost_fields), np.array(counts, np.int64)
         self.fixed_costs = np.zeros((len(spec.arms), len(spec.budgets)))
-        self.fare_columns = np.full(self.fixed_costs.shape, -1)
+        self.cost_columns = np.full(self.fixed_costs.shape, -1)
         for index, arm in enumerate(spec.arms.values()):
             for budget, name in enumerate(spec.budgets):
                 if (cost := arm.cost.get(name)) is None:
                     continue
                 if cost.field is not None:
-                    self.fare_columns[index, budget] = len(ranges) + fares.index(cost.field)
+                    self.cost_columns[index, budget] = len(ranges) + cost_fields.index(cost.field)
                 elif cost.amount is not None and cost.paid is None:
                     self.fixed_costs[index, budget] = cost.amount
 
@@ -58,7 +58,7 @@ class Encoder(Part):
         for i in range(len(middles)):
             value = (row[i] - middles[i]) / half_spans[i]
             x[1 + i] = 0.0 if math.isnan(value) else min(max(value, -_FARTHEST), _FARTHEST)
-        column, start = len(middles) + self.n_fares, 1 + len(middles)
+        column, start = len(middles) + self.n_cost_fields, 1 + len(middles)
         for feature in range(len(self.level_counts)):
             count, level = self.level_counts[feature], int(row[column + feature])
             fill(x[start : start + count], -1.0 / count if level >= 0 else 0.0)
@@ -68,7 +68,7 @@ class Encoder(Part):
         for rule in range(len(request.groups)):
             request.groups[rule] = int(row[column + len(self.level_counts) + rule])
         for i in range(self.fixed_costs.size):
-            where = self.fare_columns.flat[i]
+            where = self.cost_columns.flat[i]
             request.costs.flat[i] = self.fixed_costs.flat[i] if where < 0 else row[where]
 
     @kernel(long=True)

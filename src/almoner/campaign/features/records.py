@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from almoner.campaign.file.entry import suggest
+from almoner.campaign.file.node import suggest
 from almoner.campaign.file.spec import Spec
 from almoner.checks import LARGEST_AMOUNT
 from almoner.compiled import Floats
@@ -56,10 +56,10 @@ class Records:
     def __init__(self, spec: Spec) -> None:
         self.numbers = [name for name, feature in spec.features.items() if feature.range]
         costs = (cost for arm in spec.arms.values() for cost in arm.cost.values())
-        self.fares = sorted({cost.field for cost in costs if cost.field is not None})
+        self.cost_fields = sorted({cost.field for cost in costs if cost.field is not None})
         self.levels = [(name, Labels(f.levels)) for name, f in spec.features.items() if f.levels]
         self.groups = [(rule.by, Labels(list(rule.shares))) for rule in spec.fairness]
-        self._amounts = self.numbers + self.fares
+        self._amounts = self.numbers + self.cost_fields
         self._coded = [(name, labels.usual) for name, labels in self.levels + self.groups]
         self.fields = self._amounts + [name for name, _ in self._coded]
         self._pack = struct.Struct(f"{len(self.fields)}d").pack
@@ -70,7 +70,7 @@ class Records:
             values = [record[name] for name in self._amounts]
             # A sum is finite only if every term is.
             usable = math.isfinite(sum(values, 0.0))
-            for name in self.fares:
+            for name in self.cost_fields:
                 usable = usable and 0 <= record[name] <= LARGEST_AMOUNT
             if usable:
                 for name, codes in self._coded:
@@ -89,7 +89,7 @@ class Records:
         for name in self.numbers:
             next(columns)[:] = values = table.numbers(name)
             rows.missing[name] = int(np.isnan(values).sum())
-        for name in self.fares:
+        for name in self.cost_fields:
             next(columns)[:] = values = table.numbers(name)
             for index in np.flatnonzero(~((values >= 0) & (values <= LARGEST_AMOUNT)))[:1]:
                 raise InputError(f"{table.where(index)}, {_bad_cost(name, values[index].item())}")
@@ -121,7 +121,7 @@ class Records:
         if not hasattr(record, "keys"):
             raise InputError(f"a record must be a dict of fields, not a {type(record).__name__}")
         row: list[float] = [_number(name, _field(record, name)) for name in self._amounts]
-        for name, amount in zip(self.fares, row[len(self.numbers) :], strict=True):
+        for name, amount in zip(self.cost_fields, row[len(self.numbers) :], strict=True):
             if not 0 <= amount <= LARGEST_AMOUNT:
                 raise InputError(_bad_cost(name, amount))
         row += [labels.code(_field(record, name)) for name, labels in self.levels]

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from almoner.campaign.features.records import Records
-from almoner.campaign.file.entry import as_key, listing
+from almoner.campaign.file.node import as_key, listing
 from almoner.campaign.file.spec import Cost, Spec
 
 
@@ -44,7 +44,7 @@ def obstacles(old: Spec, new: Spec) -> Iterator[str]:
     if _codes(before.groups) != _codes(after.groups):
         rules = [rule.by for rule in old.fairness]
         yield f"fairness: the stored records hold groups by {_ordered(rules)}, as named then"
-    for field in sorted(set(after.fares) - set(before.fares)):
+    for field in sorted(set(after.cost_fields) - set(before.cost_fields)):
         yield f"arms: the stored records hold no cost in the field {field!r}"
 
 

@@ -9,8 +9,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from almoner.campaign.file.entry import Entry, as_key, listing, suggest
-from almoner.campaign.file.spec import Arm, Cost, Fairness, Feature, Log, Reward, Spec, Wait
+from almoner.campaign.file.node import Node, as_key, listing, suggest
+from almoner.campaign.file.spec import Arm, Cost, Fairness, Feature, LogColumns, Reward, Spec, Wait
 from almoner.tables.labels import label_key
 
 MAX_BYTES = 10_000_000
@@ -37,7 +37,7 @@ def read_spec(source: str | os.PathLike[str] | Mapping[Any, Any] | Spec) -> Spec
 
     Raises InputError with one line that names the file, the key and the mend.
     """
-    root = load_toml(source) if isinstance(source, str | os.PathLike) else Entry(source, "campaign")
+    root = load_toml(source) if isinstance(source, str | os.PathLike) else Node(source, "campaign")
     if not root.is_table:
         root.expected("the path of a campaign file, or a dict")
     top = root.fields(Spec, "a table")
@@ -68,8 +68,8 @@ def read_spec(source: str | os.PathLike[str] | Mapping[Any, Any] | Spec) -> Spec
     return spec
 
 
-def load_toml(path: str | os.PathLike[str], kind: str = "campaign") -> Entry:
-    file = Entry(None, os.fspath(path))
+def load_toml(path: str | os.PathLike[str], kind: str = "campaign") -> Node:
+    file = Node(None, os.fspath(path))
     try:
         with Path(path).open("rb") as stream:
             data = stream.read(MAX_BYTES + 1)
@@ -78,36 +78,36 @@ def load_toml(path: str | os.PathLike[str], kind: str = "campaign") -> Entry:
     if len(data) > MAX_BYTES:
         file.refuse(f"over {MAX_BYTES:,} bytes; give the {kind} file here, not the data")
     try:
-        return Entry(tomllib.loads(data.decode("utf-8-sig")), file.source)
+        return Node(tomllib.loads(data.decode("utf-8-sig")), file.source)
     except UnicodeDecodeError:
         file.refuse("not UTF-8 text; save it as UTF-8")
     except (ValueError, RecursionError) as error:
         file.refuse(f"not valid TOML; mend the syntax: {error}")
 
 
-def _seed(root: Entry) -> int | None:
+def _seed(root: Node) -> int | None:
     # The one key where None differs from leaving it out: it asks for fresh randomness.
     seed = root.table("a table").get("seed", root.at("seed", value=0))
     return seed.whole("a whole number of 0 or more", 0) if seed.given else None
 
 
-def _holdout(entry: Entry) -> float:
-    return entry.number("a share from 0 to below 1", 0, _BELOW_ONE) if entry.given else 0.0
+def _holdout(node: Node) -> float:
+    return node.number("a share from 0 to below 1", 0, _BELOW_ONE) if node.given else 0.0
 
 
-def _end(entry: Entry) -> datetime:
-    value = entry.value
+def _end(node: Node) -> datetime:
+    value = node.value
     if isinstance(value, str):
         with suppress(ValueError):
             value = datetime.fromisoformat(value)
     if not isinstance(value, datetime) or value.utcoffset() is None:
-        entry.refuse("give a date and time with its time zone, such as 2030-06-30T18:00:00-05:00")
+        node.refuse("give a date and time with its time zone, such as 2030-06-30T18:00:00-05:00")
     # A named zone becomes its offset, which is what can be stored.
     return datetime.fromisoformat(value.isoformat())
 
 
-def _wait(entry: Entry, reward: Reward) -> Wait:
-    keys = entry.fields(Wait, "a table such as { days = 14, reward = 0 }")
+def _wait(node: Node, reward: Reward) -> Wait:
+    keys = node.fields(Wait, "a table such as { days = 14, reward = 0 }")
     assumed = keys.pop("reward")
     lengths = {
         unit: key.number("a number from 0 to 10⁹", 0, 1e9)
@@ -115,37 +115,37 @@ def _wait(entry: Entry, reward: Reward) -> Wait:
         if key.given
     }
     if not any(lengths.values()):
-        entry.refuse("give how long to wait, in days, hours, minutes or seconds")
+        node.refuse("give how long to wait, in days, hours, minutes or seconds")
     if reward.kind == "binary":
         return Wait(**lengths, reward=float(assumed.whole("0 or 1", 0, 1) if assumed.given else 0))
     return Wait(**lengths, reward=assumed.number("the reward of a decision with no outcome"))
 
 
-def _optional_column(entry: Entry) -> str | None:
-    return entry.text(_COLUMN) if entry.given else None
+def _optional_column(node: Node) -> str | None:
+    return node.text(_COLUMN) if node.given else None
 
 
-def _range(entry: Entry) -> tuple[float, float]:
+def _range(node: Node) -> tuple[float, float]:
     wanted = "[low, high] with low below high"
-    ends = [end.number("a number") for end in entry.items(wanted)]
+    ends = [end.number("a number") for end in node.items(wanted)]
     if len(ends) != 2 or ends[0] >= ends[1]:
-        entry.expected(wanted)
+        node.expected(wanted)
     if math.isinf(ends[1] - ends[0]):
-        entry.refuse("too wide to compute with; give the usual span")
+        node.refuse("too wide to compute with; give the usual span")
     return ends[0], ends[1]
 
 
-def _check_distinct(labels: Iterable[tuple[str, Entry]]) -> None:
+def _check_distinct(labels: Iterable[tuple[str, Node]]) -> None:
     seen: dict[object, str] = {}
-    for name, entry in labels:
+    for name, node in labels:
         key = label_key(name)
         if key in seen:
-            entry.refuse(f"data cannot tell {name!r} from {seen[key]!r}; rename or remove one")
+            node.refuse(f"data cannot tell {name!r} from {seen[key]!r}; rename or remove one")
         seen[key] = name
 
 
-def _reward(entry: Entry) -> Reward:
-    keys = entry.fields(Reward, 'a table such as { kind = "binary" }')
+def _reward(node: Node) -> Reward:
+    keys = node.fields(Reward, 'a table such as { kind = "binary" }')
     kind = keys["kind"].one_of(_KINDS)
     if kind == "binary" and keys["range"].given:
         keys["range"].refuse('a binary reward has no range; remove it, or set kind = "number"')
@@ -156,20 +156,20 @@ def _reward(entry: Entry) -> Reward:
     )
 
 
-def _features(entry: Entry) -> dict[str, Feature]:
-    entries = entry.table("a table such as { age = { range = [18, 80] } }", MAX_ENCODED_FEATURES)
-    features = {name: _feature(feature) for name, feature in entries.items()}
+def _features(node: Node) -> dict[str, Feature]:
+    nodes = node.table("a table such as { age = { range = [18, 80] } }", MAX_ENCODED_FEATURES)
+    features = {name: _feature(feature) for name, feature in nodes.items()}
     width = sum(len(feature.levels) if feature.levels else 1 for feature in features.values())
     if width > MAX_ENCODED_FEATURES:
-        entry.refuse(f"has {width:,} ranges and levels; keep at most {MAX_ENCODED_FEATURES}")
+        node.refuse(f"has {width:,} ranges and levels; keep at most {MAX_ENCODED_FEATURES}")
     return features
 
 
-def _feature(entry: Entry) -> Feature:
+def _feature(node: Node) -> Feature:
     wanted = 'either { range = [low, high] } or { levels = ["a", "b"] }'
-    keys = entry.fields(Feature, wanted)
+    keys = node.fields(Feature, wanted)
     if keys["range"].given == keys["levels"].given:
-        entry.refuse(f"give {wanted}")
+        node.refuse(f"give {wanted}")
     if keys["range"].given:
         return Feature(range=_range(keys["range"]))
     items = keys["levels"].items("a list of levels", MAX_ENCODED_FEATURES)
@@ -180,43 +180,43 @@ def _feature(entry: Entry) -> Feature:
     return Feature(levels=levels)
 
 
-def _check_budget(entry: Entry, name: str, budgets: Mapping[str, float]) -> None:
+def _check_budget(node: Node, name: str, budgets: Mapping[str, float]) -> None:
     if name not in budgets:
         mend = suggest(name, budgets) if budgets else "give its total there"
-        entry.refuse(f"{name!r} is not in [budgets]; {mend}")
+        node.refuse(f"{name!r} is not in [budgets]; {mend}")
 
 
-def _arms(entry: Entry, budgets: Mapping[str, float], reward: Reward) -> dict[str, Arm]:
-    entries = entry.table("a table for each arm, such as [arms.nothing]", MAX_ARMS)
-    if len(entries) < 2:
-        entry.refuse("give at least two arms, the free fallback first, each as [arms.NAME]")
-    _check_distinct(entries.items())
-    arms = {name: _arm(arm, budgets, reward) for name, arm in entries.items()}
+def _arms(node: Node, budgets: Mapping[str, float], reward: Reward) -> dict[str, Arm]:
+    nodes = node.table("a table for each arm, such as [arms.nothing]", MAX_ARMS)
+    if len(nodes) < 2:
+        node.refuse("give at least two arms, the free fallback first, each as [arms.NAME]")
+    _check_distinct(nodes.items())
+    arms = {name: _arm(arm, budgets, reward) for name, arm in nodes.items()}
     name, fallback = next(iter(arms.items()))
     for budget, cost in fallback.cost.items():
         if cost.declared != 0:
-            entry.at(name, "cost", budget).refuse(
+            node.at(name, "cost", budget).refuse(
                 "the first arm is the fallback and must cost nothing; put a free arm first"
             )
     return arms
 
 
-def _arm(entry: Entry, budgets: Mapping[str, float], reward: Reward) -> Arm:
+def _arm(node: Node, budgets: Mapping[str, float], reward: Reward) -> Arm:
     example = f"cost.{as_key(next(iter(budgets), 'cash'))} = 5"
-    keys = entry.fields(Arm, f"a table, empty or such as {{ {example} }}")
+    keys = node.fields(Arm, f"a table, empty or such as {{ {example} }}")
     costs = keys["cost"].table(f"a cost for each budget, such as {example}")
     for budget, cost in costs.items():
         _check_budget(cost, budget, budgets)
     return Arm(cost={budget: _cost(cost, reward) for budget, cost in costs.items()})
 
 
-def _cost(entry: Entry, reward: Reward) -> Cost:
-    if not entry.is_table:
-        return Cost(amount=entry.number(f'{_AMOUNT}, or a table such as {{ field = "fare" }}', 0))
-    keys = entry.fields(Cost, "a table")
+def _cost(node: Node, reward: Reward) -> Cost:
+    if not node.is_table:
+        return Cost(amount=node.number(f'{_AMOUNT}, or a table such as {{ field = "fare" }}', 0))
+    keys = node.fields(Cost, "a table")
     given = {name for name, key in keys.items() if key.given}
     if given not in _COST_FORMS:
-        entry.refuse(
+        node.refuse(
             f"has {' and '.join(sorted(given)) or 'no keys'}; "
             "give { amount }, { amount, paid }, { field }, { max } or { max, reported }"
         )
@@ -232,15 +232,15 @@ def _cost(entry: Entry, reward: Reward) -> Cost:
 
 
 def _rules(
-    entry: Entry,
+    node: Node,
     budgets: Mapping[str, float],
     features: Mapping[str, Feature],
     arms: Mapping[str, Arm],
 ) -> tuple[Fairness, ...]:
-    if not entry.given:
+    if not node.given:
         return ()
     rules: dict[tuple[str, str], Fairness] = {}
-    for item in entry.items("a list of rules, each under [[fairness]] in double brackets"):
+    for item in node.items("a list of rules, each under [[fairness]] in double brackets"):
         keys = item.fields(Fairness, "a table with budget, by and shares")
         if not keys["budget"].given:
             keys["budget"].expected("the name of a budget")
@@ -258,11 +258,11 @@ def _rules(
     return tuple(rules.values())
 
 
-def _shares(entry: Entry, levels: tuple[str, ...] | None) -> dict[str, float]:
+def _shares(node: Node, levels: tuple[str, ...] | None) -> dict[str, float]:
     wanted = "shares of two or more groups, such as { north = 0.7, south = 0.3 }"
-    groups = entry.table(wanted, MAX_GROUPS)
+    groups = node.table(wanted, MAX_GROUPS)
     if len(groups) < 2:
-        entry.expected(wanted)
+        node.expected(wanted)
     _check_distinct(groups.items())
     if levels is not None:
         unmatched = {label_key(level): level for level in levels}
@@ -270,52 +270,52 @@ def _shares(entry: Entry, levels: tuple[str, ...] | None) -> dict[str, float]:
             if unmatched.pop(label_key(name), None) is None:
                 group.refuse(f"not a level of that feature; {suggest(name, levels)}")
         if unmatched:
-            entry.refuse(f"every level needs a share; add {listing(unmatched.values())}")
+            node.refuse(f"every level needs a share; add {listing(unmatched.values())}")
     wanted = "a share above 0 and at most 1"
     shares = {name: group.number(wanted, _ABOVE_ZERO, 1) for name, group in groups.items()}
     if abs((total := sum(shares.values())) - 1) > _ROUNDING:
-        entry.refuse(f"the sum is {total:g}; make it 1")
+        node.refuse(f"the sum is {total:g}; make it 1")
     return shares
 
 
-def _tolerance(entry: Entry, budget: str, arms: Mapping[str, Arm]) -> float | None:
+def _tolerance(node: Node, budget: str, arms: Mapping[str, Arm]) -> float | None:
     wanted = "an amount per head above 0"
-    if entry.given:
-        return entry.number(wanted, _ABOVE_ZERO)
+    if node.given:
+        return node.number(wanted, _ABOVE_ZERO)
     for name, arm in arms.items():
         if budget in arm.cost and arm.cost[budget].declared is None:
-            entry.expected(f"{wanted}, as the per-request cost of {name!r} allows no default")
+            node.expected(f"{wanted}, as the per-request cost of {name!r} allows no default")
     return None
 
 
-def _log(entry: Entry, arms: Mapping[str, Arm]) -> Log:
-    keys = entry.fields(Log, 'a table such as { arm = "treatment" }')
+def _log(node: Node, arms: Mapping[str, Arm]) -> LogColumns:
+    keys = node.fields(LogColumns, 'a table such as { arm = "treatment" }')
     arm, probability = keys["arm"].text(_COLUMN), keys["probability"]
     if not probability.given:
-        return Log(arm=arm)
+        return LogColumns(arm=arm)
     wanted = "a column's name, or a table of one probability per arm"
     if not probability.is_table:
-        return Log(arm=arm, probability=probability.text(wanted))
-    entries = probability.table(wanted)
-    for name, chance in entries.items():
+        return LogColumns(arm=arm, probability=probability.text(wanted))
+    nodes = probability.table(wanted)
+    for name, chance in nodes.items():
         if name not in arms:
             chance.refuse(f"not an arm; {suggest(name, arms)}")
-    if missing := [name for name in arms if name not in entries]:
+    if missing := [name for name in arms if name not in nodes]:
         probability.refuse(f"every arm needs one; add {listing(missing)}")
     wanted = "a probability above 0 and at most 1"
-    chances = {name: entries[name].number(wanted, _ABOVE_ZERO, 1) for name in arms}
+    chances = {name: nodes[name].number(wanted, _ABOVE_ZERO, 1) for name in arms}
     if (total := sum(chances.values())) > 1 + _ROUNDING:
         probability.refuse(f"the sum is {total:g}; make it at most 1")
-    return Log(arm=arm, probability=chances)
+    return LogColumns(arm=arm, probability=chances)
 
 
-def _policy(entry: Entry) -> dict[str, Any]:
-    options = entry.table('a table such as { name = "LinUCB" }')
-    options.get("name", entry.at("name")).text('a policy\'s name, such as "LinUCB"')
+def _policy(node: Node) -> dict[str, Any]:
+    options = node.table('a table such as { name = "LinUCB" }')
+    options.get("name", node.at("name")).text('a policy\'s name, such as "LinUCB"')
     return {name: option.plain() for name, option in options.items()}
 
 
-def _check_known_in_time(root: Entry, spec: Spec) -> None:
+def _check_known_in_time(root: Node, spec: Spec) -> None:
     """A field that comes with the outcome would leak into replays and be absent in real use."""
     late = {
         cost.reported: f"the reported cost of {name!r}"
@@ -323,19 +323,19 @@ def _check_known_in_time(root: Entry, spec: Spec) -> None:
         for cost in arm.cost.values()
         if cost.reported
     } | {spec.reward.field: "the reward"}
-    for field, entry in _request_fields(root, spec):
+    for field, node in _request_fields(root, spec):
         if field in late:
-            entry.refuse(
+            node.refuse(
                 f"{field!r} is {late[field]}, known only after the decision; "
                 "use a field of the request"
             )
 
 
-def _request_fields(root: Entry, spec: Spec) -> Iterator[tuple[str, Entry]]:
+def _request_fields(root: Node, spec: Spec) -> Iterator[tuple[str, Node]]:
     for name in spec.features:
         yield name, root.at("features", name)
     for index, rule in enumerate(spec.fairness):
-        yield rule.by, Entry(None, root.source, f"fairness[{index}].by")
+        yield rule.by, Node(None, root.source, f"fairness[{index}].by")
     for name, arm in spec.arms.items():
         for budget, cost in arm.cost.items():
             if cost.field:

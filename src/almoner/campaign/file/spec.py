@@ -59,7 +59,7 @@ class Fairness(Struct, frozen=True, kw_only=True):
     tolerance: float | None = None
 
 
-class Log(Struct, frozen=True, kw_only=True):
+class LogColumns(Struct, frozen=True, kw_only=True):
     """How to read past decisions. `probability` is a column, or one number per arm."""
 
     arm: str
@@ -95,5 +95,5 @@ class Spec(Struct, frozen=True, kw_only=True):
     budgets: dict[str, float] = {}
     arms: dict[str, Arm]
     fairness: tuple[Fairness, ...] = ()
-    log: Log | None = None
+    log: LogColumns | None = None
     policy: dict[str, Any] | None = None

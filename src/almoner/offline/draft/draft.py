@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from almoner.campaign.file.entry import as_key, suggest
+from almoner.campaign.file.node import as_key, suggest
 from almoner.campaign.file.reader import MAX_ARMS, MAX_ENCODED_FEATURES, MAX_GROUPS, read_spec
 from almoner.errors import InputError
 from almoner.offline.draft.columns import (

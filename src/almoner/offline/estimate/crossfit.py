@@ -15,8 +15,8 @@ from almoner.campaign.file import read_spec
 from almoner.campaign.state import State
 from almoner.errors import InputError
 from almoner.offline.estimate.estimators import Floats, Scores, Weighting, certain
+from almoner.offline.kernels import fit_and_predict, subtract_prices
 from almoner.offline.logs.reader import read_log
-from almoner.offline.passes import fit_and_predict, subtract_prices
 
 ADAPTIVE = (
     "An adaptive campaign wrote this log. Where it masked an arm, the log says nothing of that "
@@ -64,7 +64,7 @@ class CrossFit:
         for index, fold in enumerate(self.folds):
             others = np.concatenate(self.folds[index + 1 :] + self.folds[:index])
             fit_and_predict(
-                deepcopy(engine.appraiser),
+                deepcopy(engine.scorer),
                 self.state.encoder,
                 self.state.request,
                 log.rows,

@@ -55,7 +55,7 @@ class Scores(NamedTuple):
     """A term per row, whose mean is an estimate, and the most that one more row could add."""
 
     terms: Floats
-    jolt: float
+    largest_term: float
 
     @property
     def variance(self) -> float:
@@ -64,7 +64,7 @@ class Scores(NamedTuple):
         The sample variance alone knows nothing of rare heavy rows that did not turn up.
         """
         count = len(self.terms)
-        return float(self.terms.var() / max(count - 1, 1) + (self.jolt / count) ** 2)
+        return float(self.terms.var() / max(count - 1, 1) + (self.largest_term / count) ** 2)
 
     def estimate(self, more_variance: float = 0.0) -> Estimate:
         return Estimate.normal(self.terms.mean(), self.variance + more_variance)
@@ -72,7 +72,7 @@ class Scores(NamedTuple):
     def minus(self, other: "Scores") -> "Scores":
         """The paired difference."""
         terms = self.terms - other.terms
-        return Scores(terms, max(self.jolt, other.jolt) if terms.any() else 0.0)
+        return Scores(terms, max(self.largest_term, other.largest_term) if terms.any() else 0.0)
 
 
 class Weighting:

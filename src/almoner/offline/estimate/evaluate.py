@@ -10,13 +10,13 @@ from msgspec import Struct
 from almoner import checks
 from almoner.campaign.campaign import Campaign
 from almoner.campaign.features.records import NO_LEVEL, Labels
-from almoner.campaign.file.entry import suggest
+from almoner.campaign.file.node import suggest
 from almoner.errors import InputError
 from almoner.models.request import Request
 from almoner.offline.estimate.crossfit import CrossFit
 from almoner.offline.estimate.estimators import Estimates, Floats, certain, check_policy
+from almoner.offline.kernels import weigh_all
 from almoner.offline.logs.reader import Reading
-from almoner.offline.passes import weigh_all
 
 _SEEN = "If this campaign learned from these same rows, the estimate flatters it."
 

@@ -18,8 +18,8 @@ from almoner.errors import InputError
 from almoner.exploration.learner import Engine
 from almoner.models.request import Request
 from almoner.offline.estimate.estimators import Ints
+from almoner.offline.kernels import match
 from almoner.offline.logs.reader import Log, read_log, supported_horizon
-from almoner.offline.passes import match
 from almoner.offline.replay.result import Replay, summarise
 from almoner.offline.replay.run_errors import RunErrors
 from almoner.offline.replay.tally import Tally, tally_run

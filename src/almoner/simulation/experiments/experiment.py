@@ -12,7 +12,7 @@ from typing import Any
 from msgspec import Struct
 
 from almoner import checks
-from almoner.campaign.file.entry import Entry, suggest
+from almoner.campaign.file.node import Node, suggest
 from almoner.errors import InputError
 from almoner.policies.catalogue import learners
 from almoner.policies.policy import Policy
@@ -57,12 +57,12 @@ class Trial:
         return simulate(plan.problem, self.policies, plan.horizon, plan.runs, plan.seed, **options)
 
 
-def read_experiment(root: Entry, folder: Path = Path()) -> list[Trial]:
+def read_experiment(root: Node, folder: Path = Path()) -> list[Trial]:
     """Check everything before anything runs. Files that the problem names are under `folder`."""
     root.plain()
     top = root.fields(_File, "a table")
     policies = top.pop("policies").table("a table of policies by name")
-    shared = root.at(value={key: entry.value for key, entry in top.items() if entry.given})
+    shared = root.at(value={key: node.value for key, node in top.items() if node.given})
     count = _count(shared) * max(sum(map(_count, policies.values())), 1)
     if count > MAX_COMBINATIONS:
         root.refuse(f"the sweeps make {count:,} combinations; keep at most {MAX_COMBINATIONS:,}")
@@ -89,12 +89,12 @@ def labelled(name: str, swept: Swept) -> str:
     return ", ".join(filter(None, [name, *parts]))
 
 
-def _options(entry: Entry) -> list[Entry] | None:
-    """The values of a sweep, if this entry is one."""
-    if not entry.is_table or "sweep" not in entry.value:
+def _options(node: Node) -> list[Node] | None:
+    """The values of a sweep, if this node is one."""
+    if not node.is_table or "sweep" not in node.value:
         return None
-    sweep = entry.table("")["sweep"]
-    if len(entry.value) > 1:
+    sweep = node.table("")["sweep"]
+    if len(node.value) > 1:
         sweep.refuse("must stand alone, in place of a value: step = { sweep = [0.01, 0.02] }")
     options = sweep.items("a list of values", MAX_COMBINATIONS)
     if not options or len({str(option.value) for option in options}) < len(options):
@@ -102,19 +102,19 @@ def _options(entry: Entry) -> list[Entry] | None:
     return options
 
 
-def _count(entry: Entry) -> int:
-    if options := _options(entry):
+def _count(node: Node) -> int:
+    if options := _options(node):
         return len(options)
-    return math.prod(map(_count, entry.table("").values())) if entry.is_table else 1
+    return math.prod(map(_count, node.table("").values())) if node.is_table else 1
 
 
-def _expand(entry: Entry) -> list[tuple[Swept, Any]]:
-    """Every combination of the sweeps inside an entry, with the values that it took."""
-    if options := _options(entry):
-        return [({entry.key: option.value}, option.value) for option in options]
-    if not entry.is_table:
-        return [({}, entry.value)]
-    inner = entry.table("")
+def _expand(node: Node) -> list[tuple[Swept, Any]]:
+    """Every combination of the sweeps inside a node, with the values that it took."""
+    if options := _options(node):
+        return [({node.key: option.value}, option.value) for option in options]
+    if not node.is_table:
+        return [({}, node.value)]
+    inner = node.table("")
     return [
         (
             {key: value for swept, _ in choice for key, value in swept.items()},
@@ -124,45 +124,45 @@ def _expand(entry: Entry) -> list[tuple[Swept, Any]]:
     ]
 
 
-def _problem(entry: Entry, folder: Path) -> Problem:
-    fields = entry.table('a table such as { name = "court" }')
-    maker = getattr(problems, fields.get("name", entry.at("name")).one_of(PROBLEMS))
-    arguments = _arguments(entry, maker, "name")
+def _problem(node: Node, folder: Path) -> Problem:
+    fields = node.table('a table such as { name = "court" }')
+    maker = getattr(problems, fields.get("name", node.at("name")).one_of(PROBLEMS))
+    arguments = _arguments(node, maker, "name")
     if isinstance(arguments.get("table"), str):
         arguments["table"] = folder / Path(arguments["table"]).expanduser()
     if arguments.get("tolerance") == "none":
         arguments["tolerance"] = None
-    with _blamed_on(entry):
+    with _blamed_on(node):
         problem: Problem = maker(**{key: rebuild(value) for key, value in arguments.items()})
     return problem
 
 
-def _policies(entries: Mapping[str, Entry], plan: Plan) -> Iterator[tuple[str, Policy]]:
-    for name, entry in entries.items():
+def _policies(nodes: Mapping[str, Node], plan: Plan) -> Iterator[tuple[str, Policy]]:
+    for name, node in nodes.items():
         if name == OPTIMUM:
-            entry.refuse("this name stands for the best possible policy; choose another")
-        for swept, table in _expand(entry):
-            policy = _policy(Entry(table, entry.source, entry.key), plan)
-            with _blamed_on(entry):
+            node.refuse("this name stands for the best possible policy; choose another")
+        for swept, table in _expand(node):
+            policy = _policy(Node(table, node.source, node.key), plan)
+            with _blamed_on(node):
                 prepare("it", policy, plan.problem)
             yield labelled(name, swept), policy
 
 
-def _policy(entry: Entry, plan: Plan) -> Policy:
+def _policy(node: Node, plan: Plan) -> Policy:
     """Sizes and the horizon are filled in, and the problem's budgets put on, unless given."""
-    fields, shape = entry.table('a table such as { name = "UCB" }'), plan.problem.shape
+    fields, shape = node.table('a table such as { name = "UCB" }'), plan.problem.shape
     known = learners()
-    maker = known[fields.get("name", entry.at("name")).one_of(known)]
+    maker = known[fields.get("name", node.at("name")).one_of(known)]
     taken = inspect.signature(maker.__init__).parameters
     implied = {"horizon": plan.horizon, "n_features": shape.n_features or None}
-    contextual = "n_features" in taken and entry.value.get("n_features", True)
+    contextual = "n_features" in taken and node.value.get("n_features", True)
     if not (shape.shared and contextual):
         implied["n_arms"] = shape.n_arms
-    filled = {key: value for key, value in implied.items() if key in taken} | entry.value
-    arguments = _arguments(entry.at(value=filled), maker.__init__, "name", "budgeted")
-    with _blamed_on(entry):
+    filled = {key: value for key, value in implied.items() if key in taken} | node.value
+    arguments = _arguments(node.at(value=filled), maker.__init__, "name", "budgeted")
+    with _blamed_on(node):
         inner: Policy = rebuild({"name": maker.__name__, **arguments})
-    budgeted = fields.get("budgeted", entry.at("budgeted"))
+    budgeted = fields.get("budgeted", node.at("budgeted"))
     if budgeted.value is False or not (budgeted.given or shape.n_budgets):
         return inner
     if not shape.n_budgets:
@@ -177,10 +177,10 @@ def _budget_options(pacer: Any = None, guard: bool = True, blind: bool = False) 
     """The options of `Budgeted` that the problem does not settle."""
 
 
-def _arguments(entry: Entry, function: Callable[..., Any], *others: str) -> dict[str, Any]:
-    """The entry's keys but for `others`, which must be just those that `function` takes."""
+def _arguments(node: Node, function: Callable[..., Any], *others: str) -> dict[str, Any]:
+    """The node's keys but for `others`, which must be just those that `function` takes."""
     taken = {key: p for key, p in inspect.signature(function).parameters.items() if key != "self"}
-    given = {key: value for key, value in entry.table("a table").items() if key not in others}
+    given = {key: value for key, value in node.table("a table").items() if key not in others}
     for key, value in given.items():
         if key not in taken:
             value.refuse(f"unknown key; {suggest(key, [*taken, *others])}")
@@ -188,13 +188,13 @@ def _arguments(entry: Entry, function: Callable[..., Any], *others: str) -> dict
             value.expected("true or false")
     for key, parameter in taken.items():
         if parameter.default is parameter.empty and key not in given:
-            entry.at(key).expected("a value")
+            node.at(key).expected("a value")
     return {key: value.value for key, value in given.items()}
 
 
 @contextmanager
-def _blamed_on(entry: Entry) -> Iterator[None]:
+def _blamed_on(node: Node) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        entry.refuse(str(error))
+        node.refuse(str(error))

@@ -61,7 +61,7 @@ def from_arrays(
         values=None if values is None else checks.per_row("values", values, rows, (n_arms,), 0.0),
     )
     scatter = Noise(BINARY) if noise is None else Noise(NORMAL, checks.number("noise", noise))
-    world = Rows(shape, requests, truth, scatter)
+    world = TableWorld(shape, requests, truth, scatter)
     world.success_costs = per_arm("success_costs", success_costs, 1)[0]
     world.max_costs = per_arm("max_costs", max_costs, 1)[0]
     world.reported_costs = per_arm("reported_costs", reported_costs, rows)
@@ -73,7 +73,7 @@ def from_arrays(
     return RowsProblem(world, shape, budget=rates, parity=parity, terms=terms)
 
 
-class Rows(World):
+class TableWorld(World):
     requests: Requests
     truth: Floats
     noise: Noise
@@ -115,7 +115,7 @@ class Rows(World):
 
 
 class RowsProblem(Problem):
-    world: Rows
+    world: TableWorld
 
     def population(self) -> tuple[Floats, Floats, Ints]:
         world, table = self.world, self.world.requests

@@ -62,7 +62,7 @@ def _check_budgets(name: str, policy: Budgeted, problem: Problem) -> None:
             f"{problem.shape.n_budgets}; problem.budgeted(policy, horizon) matches them"
         )
     own, offered = ([len(rule.shares) for rule in of.parity] for of in (policy, problem))
-    maxima = policy.engine.appraiser.costs.maxima
+    maxima = policy.engine.scorer.costs.maxima
     if own != offered[: len(own)] or len(maxima) not in (1, problem.shape.n_arms):
         raise InputError(
             f"{name} has parity rules or costs that the problem lacks; "

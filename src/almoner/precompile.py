@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 import almoner
 from almoner.campaign.file import read_spec
-from almoner.campaign.file.spec import Feature, Log, Spec
+from almoner.campaign.file.spec import Feature, LogColumns, Spec
 from almoner.errors import InputError
 from almoner.policies.catalogue import learners
 from almoner.policies.policy import Policy
@@ -35,7 +35,7 @@ def example_policy(
     return policy
 
 
-def rehearse_policy(name: str) -> None:
+def precompile_policy(name: str) -> None:
     """With parameters per arm, shared, and without features, as far as the policy has them."""
     for sizes in (3, 2), (None, 2), (3, None):
         try:
@@ -74,7 +74,7 @@ def example_campaigns() -> dict[str, Spec]:
     }
 
 
-def rehearse_campaign(original: Spec) -> None:
+def precompile_campaign(original: Spec) -> None:
     """Everything that the commands and the service do with a campaign, on made-up rows."""
     spec = _miniature(original)
     log = _made_up_log(spec)
@@ -108,7 +108,7 @@ def _miniature(spec: Spec) -> Spec:
         wait=None,
         features={"made-up feature": Feature(range=(0, 1))} if spec.features else {},
         fairness=tuple(rules),
-        log=Log(arm="made-up arm", probability=dict.fromkeys(spec.arms, 1 / len(spec.arms))),
+        log=LogColumns(arm="made-up arm", probability=dict.fromkeys(spec.arms, 1 / len(spec.arms))),
     )
 
 

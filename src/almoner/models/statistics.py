@@ -12,7 +12,7 @@ from almoner.models.gaussians import Gaussians
 _ROOM = 2**22
 
 
-class Evidence(Part):
+class SufficientStatistics(Part):
     """For normal noise the log-likelihood is exactly pullᵀθ − ½·θᵀ·curvature·θ.
 
     Rows wait in a buffer, a feature to a line, and are folded into the sums together: long
@@ -49,7 +49,7 @@ class Evidence(Part):
 
     @kernel
     def expand(self, block: int, around: Floats, curvature: Floats, pull: Floats) -> None:
-        """Write the quadratic that matches all of a block's evidence at the point `around`."""
+        """Write the quadratic that matches all of a block's statistics at the point `around`."""
         copy(self.curvature[block], curvature)
         copy(self.pull[block], pull)
         self._linearise(block, around)
@@ -79,7 +79,7 @@ class Evidence(Part):
                 curvature[i, j] += dot(weighted, rows[j], count)
 
 
-class BinaryEvidence(Evidence):
+class LogisticStatistics(SufficientStatistics):
     """A logistic likelihood is quadratic only near the point where it is expanded.
 
     So rows stay exact for as long as there is room, and those whose expansion is most likely to

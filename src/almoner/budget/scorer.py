@@ -13,7 +13,7 @@ from almoner.models.request import Request
 _TRIES = 4
 
 
-class Appraiser(Part):
+class Scorer(Part):
     learner: Learner
     costs: Costs
     tries: Ints
@@ -23,7 +23,7 @@ class Appraiser(Part):
         self.learner, self.costs, self.tries = learner, costs, np.zeros(n_arms, np.int64)
 
     @kernel(inline=True)
-    def appraise(self, request: Request, expected: Floats) -> None:
+    def predict(self, request: Request, expected: Floats) -> None:
         self.learner.model.predict(request)
         self.costs.expect(request, self.learner.model, expected)
 
@@ -31,7 +31,7 @@ class Appraiser(Part):
     def score(
         self, request: Request, expected: Floats, scores: Floats, random: Random, insist: bool
     ) -> None:
-        """One draw of the scores, after `appraise`; −∞ where an arm is not allowed.
+        """One draw of the scores, after `predict`; −∞ where an arm is not allowed.
 
         An untried arm keeps its infinite score only with `insist`, and for a few decisions: else
         it would take the whole budget while its first outcome is late.
@@ -55,7 +55,7 @@ class Appraiser(Part):
         self.learner.commit(request, arm)
 
 
-class BlindAppraiser(Appraiser):
+class BlindScorer(Scorer):
     """Draws a paid arm at random, and wants it in proportion to its cost.
 
     Prices then turn down the same share of dear and of cheap requests: the budget is spent evenly,

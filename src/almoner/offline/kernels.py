@@ -1,7 +1,7 @@
 """The compiled passes over a log's rows."""
 
-from almoner.budget.appraiser import Appraiser
 from almoner.budget.rules.constraints import Constraints
+from almoner.budget.scorer import Scorer
 from almoner.campaign.features.encoding import Encoder
 from almoner.campaign.lottery import Lottery
 from almoner.compiled import Floats, Ints, kernel
@@ -42,7 +42,7 @@ def match(
 
 @kernel(long=True)
 def fit_and_predict(
-    appraiser: Appraiser,
+    scorer: Scorer,
     encoder: Encoder,
     request: Request,
     rows: Floats,
@@ -55,14 +55,14 @@ def fit_and_predict(
     expected_costs: Floats,
 ) -> None:
     """Learn from the `training` rows, then fill in what each arm should do on the `scored` rows."""
-    model = appraiser.learner.model
+    model = scorer.learner.model
     for index in training:
         encoder.encode(rows[index], request)
-        appraiser.costs.settle(request, arms[index], rewards[index], reported[index])
+        scorer.costs.settle(request, arms[index], rewards[index], reported[index])
         model.update(request, arms[index], rewards[index])
     for index in scored:
         encoder.encode(rows[index], request)
-        appraiser.appraise(request, expected_costs[index])
+        scorer.predict(request, expected_costs[index])
         for arm in range(request.n_arms):
             expected_rewards[index, arm] = model.expected(arm)
 

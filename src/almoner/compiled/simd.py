@@ -1,4 +1,4 @@
-"""Eight floats handled as one value, on any processor.
+"""SIMD: eight floats handled as one vector, on any processor.
 
 The loops of a bandit are too short for the compiler to vectorise well by itself. These can be
 called only from kernels, and check no bounds.
@@ -16,16 +16,16 @@ _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _INDEX = ir.IntType(32)
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
+class _VectorType(types.Type):  # type: ignore[misc]
     pass
 
 
-_LANES = _LanesType("lanes")
+_SIMD = _VectorType("simd_vector")
 
 
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, kind: _LanesType) -> None:
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: _VectorType) -> None:
         super().__init__(manager, kind, _VECTOR)
 
 
@@ -34,10 +34,10 @@ def _pointer(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> A
     return builder.bitcast(builder.gep(data, [start]), _VECTOR.as_pointer())
 
 
-def _call(builder: Any, name: str, *lanes: Any) -> Any:
-    kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(lanes))
+def _call(builder: Any, name: str, *vectors: Any) -> Any:
+    kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
-    return builder.call(function, lanes)
+    return builder.call(function, vectors)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -48,7 +48,7 @@ def repeat(_: Any, value: Any) -> Any:
         first = builder.insert_element(_VECTOR(None), arguments[0], _INDEX(0))
         return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, WIDTH)(None))
 
-    return _LANES(types.float64), emit
+    return _SIMD(types.float64), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -58,16 +58,16 @@ def load(_: Any, array: Any, start: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_pointer(context, builder, array, *arguments), align=8)
 
-    return (_LANES(array, types.int64), emit) if _is_floats(array) else None
+    return (_SIMD(array, types.int64), emit) if _is_floats(array) else None
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
+def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         builder.store(arguments[2], _pointer(context, builder, array, *arguments[:2]), align=8)
         return context.get_dummy_value()
 
-    return (types.none(array, types.int64, _LANES), emit) if _is_floats(array) else None
+    return (types.none(array, types.int64, _SIMD), emit) if _is_floats(array) else None
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -77,7 +77,7 @@ def add_product(_: Any, total: Any, left: Any, right: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _call(builder, "fmuladd", arguments[1], arguments[2], arguments[0])
 
-    return _LANES(_LANES, _LANES, _LANES), emit
+    return _SIMD(_SIMD, _SIMD, _SIMD), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -85,19 +85,19 @@ def divide(_: Any, top: Any, bottom: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.fdiv(*arguments)
 
-    return _LANES(_LANES, _LANES), emit
+    return _SIMD(_SIMD, _SIMD), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def square_root(_: Any, lanes: Any) -> Any:
+def square_root(_: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _call(builder, "sqrt", *arguments)
 
-    return _LANES(_LANES), emit
+    return _SIMD(_SIMD), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def add_up(_: Any, lanes: Any) -> Any:
+def add_up(_: Any, vector: Any) -> Any:
     """The sum of the lanes, always in the same order."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -107,11 +107,11 @@ def add_up(_: Any, lanes: Any) -> Any:
             value = builder.fadd(value, builder.shuffle_vector(value, value, order))
         return builder.extract_element(value, _INDEX(0))
 
-    return types.float64(_LANES), emit
+    return types.float64(_SIMD), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def sum_before(_: Any, lanes: Any) -> Any:
+def sum_before(_: Any, vector: Any) -> Any:
     """In each lane, the sum of the lanes before it."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -128,15 +128,15 @@ def sum_before(_: Any, lanes: Any) -> Any:
             value = add_shifted(value, value, distance)
         return value
 
-    return _LANES(_LANES), emit
+    return _SIMD(_SIMD), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def last(_: Any, lanes: Any) -> Any:
+def last(_: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.extract_element(arguments[0], _INDEX(WIDTH - 1))
 
-    return types.float64(_LANES), emit
+    return types.float64(_SIMD), emit
 
 
 def _is_floats(array: Any) -> bool:

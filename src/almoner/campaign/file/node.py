@@ -23,7 +23,7 @@ _brief.maxlevel, _brief.maxstring = 1, 60
 
 
 @dataclass(frozen=True)
-class Entry:
+class Node:
     """The `value` found at `key` in `source`. None stands for a key that was left out."""
 
     value: Any
@@ -38,10 +38,10 @@ class Entry:
     def is_table(self) -> bool:
         return isinstance(self.value, Mapping | msgspec.Struct)
 
-    def at(self, *names: str, value: object = None) -> "Entry":
-        """The entry further down, under these keys."""
+    def at(self, *names: str, value: object = None) -> "Node":
+        """The node further down, under these keys."""
         parts = [self.key, *map(as_key, names)]
-        return Entry(value, self.source, ".".join(filter(None, parts)))
+        return Node(value, self.source, ".".join(filter(None, parts)))
 
     def refuse(self, problem: str) -> NoReturn:
         line = ": ".join(filter(None, [self.source, self.key, problem]))
@@ -52,8 +52,8 @@ class Entry:
             self.refuse(f"missing; give {wanted}")
         self.refuse(f"expected {wanted}, not {_brief.repr(self.value)}")
 
-    def table(self, wanted: str, limit: int | None = None) -> dict[str, "Entry"]:
-        """The entries under names of the user's choosing; none if the table was left out."""
+    def table(self, wanted: str, limit: int | None = None) -> dict[str, "Node"]:
+        """The nodes under names of the user's choosing; none if the table was left out."""
         if not self.given:
             return {}
         if not self.is_table:
@@ -62,29 +62,29 @@ class Entry:
         if isinstance(mapping, msgspec.Struct):
             mapping = msgspec.structs.asdict(mapping)
         self._check_size(len(mapping), limit)
-        entries: dict[str, Entry] = {}
+        nodes: dict[str, Node] = {}
         for key, value in mapping.items():
-            name = Entry(key, self.source, self.key).name()
-            if name in entries:
-                entries[name].refuse("given twice; keep one")
-            entries[name] = self.at(name, value=value)
-        return entries
+            name = Node(key, self.source, self.key).name()
+            if name in nodes:
+                nodes[name].refuse("given twice; keep one")
+            nodes[name] = self.at(name, value=value)
+        return nodes
 
-    def fields(self, shape: type[msgspec.Struct], wanted: str) -> dict[str, "Entry"]:
-        """An entry for every field of `shape`, given or not. Any other key is a mistake."""
-        entries = self.table(wanted)
+    def fields(self, shape: type[msgspec.Struct], wanted: str) -> dict[str, "Node"]:
+        """A node for every field of `shape`, given or not. Any other key is a mistake."""
+        nodes = self.table(wanted)
         known = shape.__struct_fields__
-        for name, entry in entries.items():
+        for name, node in nodes.items():
             if name not in known:
-                entry.refuse(f"unknown key; {suggest(name, known)}")
-        return {name: entries.get(name) or self.at(name) for name in known}
+                node.refuse(f"unknown key; {suggest(name, known)}")
+        return {name: nodes.get(name) or self.at(name) for name in known}
 
-    def items(self, wanted: str, limit: int | None = None) -> list["Entry"]:
+    def items(self, wanted: str, limit: int | None = None) -> list["Node"]:
         values = _native(self.value)
         if not isinstance(values, list | tuple | range):
             self.expected(wanted)
         self._check_size(len(values), limit)
-        return [Entry(value, self.source, f"{self.key}[{i}]") for i, value in enumerate(values)]
+        return [Node(value, self.source, f"{self.key}[{i}]") for i, value in enumerate(values)]
 
     def text(self, wanted: str) -> str:
         if not isinstance(self.value, str) or not self.value.strip():
@@ -136,11 +136,11 @@ class Entry:
         if value is None or isinstance(value, str | bool):
             return value
         if isinstance(value, Mapping):
-            return {name: entry.plain(depth + 1) for name, entry in self.table(wanted).items()}
+            return {name: node.plain(depth + 1) for name, node in self.table(wanted).items()}
         if isinstance(value, Real | Decimal):
             number = self.number("a number")
             return int(value) if isinstance(value, Integral) else number
-        return [entry.plain(depth + 1) for entry in self.items(wanted)]
+        return [node.plain(depth + 1) for node in self.items(wanted)]
 
     def _check_size(self, size: int, limit: int | None) -> None:
         if limit is not None and size > limit:

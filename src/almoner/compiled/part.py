@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Final, cast, get_args, get_origin
 
 import numba
 import numpy as np
@@ -26,10 +26,9 @@ _NUMBERS = {"float": numba.float64, "int": numba.int64, "bool": numba.boolean}
 
 class _Number:
     words = 1
-    saved = True
 
     def __init__(self, offset: int, kind: Any) -> None:
-        self.offset, self.kind = offset, kind
+        self.offset, self.kind, self.saved = offset, kind, True
 
     def _view(self, part: "Part") -> Any:
         return part._reals if self.kind is numba.float64 else part._words
@@ -75,7 +74,8 @@ class Part:
 
     A field is a `float`, `int` or `bool` (zero until set), an array, or another part. Compiled code
     is specialised on the classes of the parts inside, so swapping one costs nothing at run time.
-    `Scratch` arrays and `transient` parts are working space, and are not saved.
+    Only state is saved: `Final` fields follow from the settings, and `Scratch` arrays and
+    `transient` parts are working space.
     """
 
     transient: ClassVar[bool] = False
@@ -90,11 +90,13 @@ class Part:
             if name in cls._fields or "ClassVar" in str(annotation):
                 continue
             offset = sum(field.words for field in cls._fields.values())
-            kind = _NUMBERS.get(str(getattr(annotation, "__name__", annotation)))
-            cls._fields[name] = (
-                _Number(offset, kind) if kind else _Reference(offset, name, annotation)
-            )
-            setattr(cls, name, cls._fields[name])
+            final = cast(Any, get_origin(annotation)) is Final
+            held = get_args(annotation)[0] if final else annotation
+            kind = _NUMBERS.get(str(getattr(held, "__name__", held)))
+            field = _Number(offset, kind) if kind else _Reference(offset, name, held)
+            field.saved &= not final
+            cls._fields[name] = field
+            setattr(cls, name, field)
 
     def __new__(cls, *arguments: Any, **options: Any) -> Any:
         part = super().__new__(cls)
@@ -132,6 +134,23 @@ class Part:
                 current[...] = saved
             else:
                 setattr(part, name, saved.item())
+
+    def inherit(self, old: "Part") -> None:
+        """Take over the state of a part that had fewer arms, features or budgets, or as many.
+
+        The old ones come first, so an array's old entries fill its leading corner.
+        """
+        for name, field in self._fields.items():
+            if self.transient or not field.saved or name not in old._fields:
+                continue
+            own, theirs = getattr(self, name), getattr(old, name)
+            if isinstance(own, Part):
+                own.inherit(theirs)
+            elif isinstance(own, np.ndarray):
+                corner = tuple(map(slice, map(min, own.shape, theirs.shape)))
+                own[corner] = theirs[corner]
+            else:
+                setattr(self, name, theirs)
 
     def leaves(self, prefix: str = "") -> Iterator[tuple[str, "Part", str]]:
         """Each saved number and array: its dotted path, the part that has it, and its name."""

@@ -34,6 +34,11 @@ class Model(Part):
     def update(self, request: Request, arm: int, reward: float) -> None:
         raise NotImplementedError
 
+    @kernel
+    def revise(self, request: Request, arm: int, learned: float, reward: float) -> None:
+        """Replace a reward that was `learned`. A model that cannot unlearn learns both."""
+        self.update(request, arm, reward)
+
     @kernel(inline=True)
     def accepts(self, reward: float) -> bool:
         if self.binary:

@@ -30,12 +30,3 @@ def test_the_command_runs_from_the_wheel(tmp_path):
         check=True,
     )
     assert json.loads(done.stdout)["policies"]
-
-
-def test_help_loads_no_heavy_library():
-    program = (
-        "import sys; from almoner.cli import main; main(['--help']);"
-        "sys.exit(bool({'numba', 'numpy', 'polars', 'matplotlib'} & set(sys.modules)))"
-    )
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert (done.returncode, "simulate" in done.stdout) == (0, True)

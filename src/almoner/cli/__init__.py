@@ -1,10 +1,25 @@
 """The almoner command. Each subcommand is a module, which imports what it needs when it runs."""
 
+import io
 import os
 import sys
 
 from cyclopts import App, CycloptsError
 
+from almoner.cli import (
+    assign,
+    compile,
+    evaluate,
+    export,
+    frontier,
+    init,
+    observe,
+    replay,
+    serve,
+    simulate,
+    status,
+    warm_start,
+)
 from almoner.errors import BudgetExhausted, InputError, StoreError
 
 app = App(
@@ -12,22 +27,25 @@ app = App(
     help="Decide who gets what, learn as you go, never overspend, and spend fairly.",
     result_action="return_none",
 )
-app.command("almoner.cli.simulate:simulate")
-app.command("almoner.cli.init:init")
-app.command("almoner.cli.replay:replay")
-app.command("almoner.cli.frontier:frontier")
-app.command("almoner.cli.evaluate:evaluate")
-app.command("almoner.cli.warm_start:warm_start", name="warm-start")
-app.command("almoner.cli.assign:assign")
-app.command("almoner.cli.observe:observe")
-app.command("almoner.cli.status:status")
-app.command("almoner.cli.export:export")
-app.command("almoner.cli.serve:serve")
-app.command("almoner.cli.compile:compile_ahead", name="compile")
+app.command(simulate.simulate)
+app.command(init.init)
+app.command(replay.replay)
+app.command(frontier.frontier)
+app.command(evaluate.evaluate)
+app.command(warm_start.warm_start)
+app.command(assign.assign)
+app.command(observe.observe)
+app.command(status.status)
+app.command(export.export)
+app.command(serve.serve)
+app.command(compile.compile_ahead, name="compile")
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Bad input exits with 2 and one line on standard error; a failed store, with 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Windows would write a redirected file in a code page, which almoner refuses to read.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(arguments, exit_on_error=False, print_error=False)
     except (InputError, BudgetExhausted, StoreError, CycloptsError) as error:

@@ -1,6 +1,9 @@
 """Runs shared among the workers of a Dask cluster."""
 
+import pickle
+import warnings
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
@@ -25,7 +28,7 @@ def run_on_cluster(
             raise InputError("the cluster has no workers; start one with `dask worker ADDRESS`")
         size = -(-plan.runs // (_TASKS_PER_THREAD * threads))
         blocks = [range(plan.runs)[start : start + size] for start in range(0, plan.runs, size)]
-        job = client.scatter(_Job(plan, players), broadcast=True, hash=False)
+        job = _send(client, _Job(plan, players))
         tasks = {
             name: [client.submit(_Job.run, job, number, block, pure=False) for block in blocks]
             for number, name in enumerate(players)
@@ -43,8 +46,26 @@ class _Job:
         return run_on_threads(self.plan, *self.players[number], block)
 
 
+def _send(client: Any, job: _Job) -> Any:
+    """As a task, which the scheduler can run again. Scattered data dies with its workers."""
+    from distributed.protocol.pickle import dumps
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(pickle.loads, dumps(job), pure=False)
+
+
 def _wait(task: Any, progress: Callable[[], object] | None) -> Runs:
-    runs: Runs = task.result()
+    from distributed import KilledWorker
+
+    try:
+        runs: Runs = task.result()
+    except KilledWorker:
+        raise InputError(
+            "the cluster's workers keep dying during these runs; see their logs, and their memory"
+        ) from None
+    except CancelledError:
+        raise InputError("the cluster stopped or restarted during the runs; run again") from None
     for _ in runs.broke:
         if progress:
             progress()

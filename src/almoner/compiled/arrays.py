@@ -51,6 +51,14 @@ def add_scaled(target: Floats, scale: float, source: Floats, length: int) -> Non
 
 
 @kernel(reorder=True)
+def sum_of(values: Floats) -> float:
+    result = 0.0
+    for i in range(len(values)):
+        result += values[i]
+    return result
+
+
+@kernel(reorder=True)
 def within(values: Floats, low: float, high: float) -> bool:
     """Whether every value is in [low, high]; NaN is not."""
     inside = 0

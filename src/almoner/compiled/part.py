@@ -1,9 +1,12 @@
 """Parts: objects whose fields are shared between Python and compiled code."""
 
+import contextlib
+import copy
 import inspect
+import sys
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
-from typing import Annotated, Any, ClassVar, Final, cast, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Final, Self, TypeVar, cast, get_args, get_origin
 
 import numba
 import numpy as np
@@ -19,6 +22,9 @@ Scratch = Annotated[Floats, "scratch"]
 IntScratch = Annotated[Ints, "scratch"]
 # Starts on a cache line, where eight floats load in one go.
 Aligned = Annotated[Floats, "aligned"]
+_Held = TypeVar("_Held")
+# Follows from other fields, and is worked out again by `Part.derive`.
+Derived = Annotated[_Held, "derived"]
 
 _CACHE_LINE = 64
 _NUMBERS = {"float": numba.float64, "int": numba.int64, "bool": numba.boolean}
@@ -50,7 +56,7 @@ class _Reference:
 
     def __init__(self, offset: int, name: str, annotation: Any) -> None:
         self.offset, self.name, self.annotation = offset, name, annotation
-        self.saved = annotation is not Scratch and annotation is not IntScratch
+        self.saved = "scratch" not in _marks(annotation)
 
     def __set__(self, part: "Part", value: "Part | NDArray[Any]") -> None:
         if "numba_type" in vars(part) and numba_type(value) != part.numba_type.fields[self.name][1]:
@@ -72,14 +78,15 @@ class _Reference:
 class Part:
     """A piece of an algorithm: annotated fields, and methods marked `@kernel`.
 
-    A field is a `float`, `int` or `bool` (zero until set), an array, or another part. Compiled code
-    is specialised on the classes of the parts inside, so swapping one costs nothing at run time.
-    Only state is saved: `Final` fields follow from the settings, and `Scratch` arrays and
-    `transient` parts are working space.
+    A field is a `float`, `int` or `bool` (zero unless it has a default), an array, or another part.
+    Compiled code is specialised on the classes of the parts inside, so swapping one costs nothing
+    at run time. Only state is saved: `Final` fields follow from the settings, `Derived` ones from
+    the state, and `Scratch` arrays and `transient` parts are working space.
     """
 
     transient: ClassVar[bool] = False
     _fields: ClassVar[dict[str, _Number | _Reference]] = {}
+    _defaults: ClassVar[dict[str, Any]] = {}
     _words: memoryview
     _reals: "memoryview[float]"
     address: int
@@ -90,12 +97,10 @@ class Part:
             if name in cls._fields or "ClassVar" in str(annotation):
                 continue
             offset = sum(field.words for field in cls._fields.values())
-            final = cast(Any, get_origin(annotation)) is Final
-            held = get_args(annotation)[0] if final else annotation
-            kind = _NUMBERS.get(str(getattr(held, "__name__", held)))
-            field = _Number(offset, kind) if kind else _Reference(offset, name, held)
-            field.saved &= not final
-            cls._fields[name] = field
+            cls._fields[name] = _make_field(offset, name, _evaluate(annotation, cls))
+        given = {name: vars(cls)[name] for name in cls._fields if name in vars(cls)}
+        cls._defaults = cls._defaults | given
+        for name, field in cls._fields.items():
             setattr(cls, name, field)
 
     def __new__(cls, *arguments: Any, **options: Any) -> Any:
@@ -103,6 +108,8 @@ class Part:
         words = np.zeros(1 + sum(field.words for field in cls._fields.values()), np.int64)
         part._words, part._reals = words.data, words.view(np.float64).data  # type: ignore[assignment]
         part.address = words.ctypes.data
+        for name, default in cls._defaults.items():
+            setattr(part, name, copy.deepcopy(default))
         return part
 
     def __getstate__(self) -> dict[str, Any]:
@@ -110,7 +117,11 @@ class Part:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():
-            setattr(self, name, value)
+            # An unpickler may lend a file's or a message's memory, which kernels must not write to.
+            lent = isinstance(value, np.memmap) or (
+                isinstance(value, np.ndarray) and not value.flags.writeable
+            )
+            setattr(self, name, np.array(value) if lent else value)
 
     @cached_property
     def numba_type(self) -> PartType:
@@ -134,16 +145,26 @@ class Part:
                 current[...] = saved
             else:
                 setattr(part, name, saved.item())
+        self._derive_all()
 
-    def inherit(self, old: "Part") -> None:
+    def derive(self) -> None:
+        """Work out the `Derived` fields, after the state and the parts inside have been set."""
+
+    def _derive_all(self) -> None:
+        for _, value in self._saved():
+            if isinstance(value, Part):
+                value._derive_all()
+        self.derive()
+
+    def inherit(self, old: Self) -> None:
         """Take over the state of a part that had fewer arms, features or budgets, or as many.
 
         The old ones come first, so an array's old entries fill its leading corner.
         """
-        for name, field in self._fields.items():
-            if self.transient or not field.saved or name not in old._fields:
+        for name, own in self._saved():
+            if name not in old._fields:
                 continue
-            own, theirs = getattr(self, name), getattr(old, name)
+            theirs = getattr(old, name)
             if isinstance(own, Part):
                 own.inherit(theirs)
             elif isinstance(own, np.ndarray):
@@ -151,16 +172,42 @@ class Part:
                 own[corner] = theirs[corner]
             else:
                 setattr(self, name, theirs)
+        self.derive()
 
     def leaves(self, prefix: str = "") -> Iterator[tuple[str, "Part", str]]:
         """Each saved number and array: its dotted path, the part that has it, and its name."""
-        for name, value in self.__getstate__().items():
-            if self.transient or not self._fields[name].saved:
-                continue
+        for name, value in self._saved():
             if isinstance(value, Part):
                 yield from value.leaves(f"{prefix}{name}.")
             else:
                 yield prefix + name, self, name
+
+    def _saved(self) -> Iterator[tuple[str, Any]]:
+        for name, field in self._fields.items():
+            if field.saved and not self.transient:
+                yield name, getattr(self, name)
+
+
+def _evaluate(annotation: Any, owner: type) -> Any:
+    """A module may postpone its annotations. One that cannot be read yet names a part."""
+    if isinstance(annotation, str):
+        with contextlib.suppress(NameError, KeyError):
+            return eval(annotation, vars(sys.modules[owner.__module__]))
+    return annotation
+
+
+def _make_field(offset: int, name: str, annotation: Any) -> _Number | _Reference:
+    final = cast(Any, get_origin(annotation)) is Final
+    held = get_args(annotation)[0] if final else annotation
+    plain = get_args(held)[0] if _marks(held) else held
+    kind = _NUMBERS.get(str(getattr(plain, "__name__", plain)))
+    field = _Number(offset, kind) if kind else _Reference(offset, name, held)
+    field.saved &= not final and "derived" not in _marks(held)
+    return field
+
+
+def _marks(annotation: Any) -> tuple[str, ...]:
+    return getattr(annotation, "__metadata__", ())
 
 
 def _align(values: Floats) -> Floats:

@@ -1,7 +1,8 @@
 """Random streams that live inside compiled code and are saved with the rest of a policy."""
 
+import itertools
 import math
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
@@ -116,11 +117,13 @@ class Random(Part):
 class Halton(Part):
     """Evenly spread points of a unit cube, a coordinate at a time (Halton 1960)."""
 
-    bases: Ints
+    bases: Final[Ints]
     drawn: int
 
     def __init__(self, dimensions: int) -> None:
-        self.bases = np.array([2, 3, 5, 7, 11, 13][:dimensions])
+        numbers = itertools.count(2)
+        primes = (n for n in numbers if all(n % k for k in range(2, math.isqrt(n) + 1)))
+        self.bases = np.fromiter(primes, np.int64, dimensions)
 
     @kernel
     def uniform(self) -> float:

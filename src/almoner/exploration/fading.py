@@ -1,6 +1,7 @@
 """Exploration that is worth what later decisions can gain from it."""
 
 import math
+from typing import Final
 
 import numpy as np
 
@@ -24,9 +25,9 @@ class FadingDraw(Exploration):
     Outcomes on their way lower an arm's multiplier, so that one batch tries many arms.
     """
 
-    optimism: float
-    scale: float
-    horizon: float  # If infinite, as many rounds are expected again as have passed.
+    optimism: Final[float]
+    scale: Final[float]
+    horizon: Final[float]  # If infinite, as many rounds are expected again as have passed.
     rounds: int
     chosen: Ints
     multipliers: Floats

@@ -1,6 +1,7 @@
 """Score each arm by its estimated mean, and explore in the pick."""
 
 import math
+from typing import Final
 
 from almoner.compiled import Floats, Random, kernel
 from almoner.exploration.exploration import Exploration, best_arm
@@ -18,7 +19,7 @@ class Greedy(Exploration):
 class Epsilon(Greedy):
     """With probability ε any open arm, else the best."""
 
-    epsilon: float
+    epsilon: Final[float]
 
     def __init__(self, epsilon: float) -> None:
         self.epsilon = epsilon
@@ -34,7 +35,7 @@ class Epsilon(Greedy):
 class InverseGap(Greedy):
     """Each of K open arms but the best has probability 1/(K + γ·gap), with γ = rate·√(K·t)."""
 
-    rate: float
+    rate: Final[float]
 
     def __init__(self, rate: float) -> None:
         self.rate = rate

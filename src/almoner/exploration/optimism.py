@@ -1,6 +1,7 @@
 """Score each arm by the best that its mean could plausibly be."""
 
 import math
+from typing import Final
 
 from almoner.compiled import Floats, Random, kernel
 from almoner.compiled.arrays import dot
@@ -19,7 +20,7 @@ class Optimism(Exploration):
     outcomes and grows without bound for one that has not. The width is calibrated, not proven.
     """
 
-    width: float
+    width: Final[float]
 
     def __init__(self, width: float) -> None:
         self.width = width
@@ -66,8 +67,8 @@ class Optimism(Exploration):
 class DesignBonus(Exploration):
     """σ(φᵀθ̂) + bonus·(1 + ln t)·‖φ‖ in the G⁻¹ norm, after `warmup` uniform rounds."""
 
-    bonus: float
-    warmup: int
+    bonus: Final[float]
+    warmup: Final[int]
 
     def __init__(self, bonus: float, warmup: int) -> None:
         self.bonus, self.warmup = bonus, warmup

@@ -1,6 +1,7 @@
 """Indices of the form: an arm's mean, plus a radius over the root of its count."""
 
 import math
+from typing import Final
 
 from almoner.compiled import Floats, Random, kernel
 from almoner.exploration.exploration import Exploration
@@ -11,7 +12,7 @@ from almoner.models.request import Request
 class Radius(Exploration):
     """mean + noise·√(2·level / count), where a subclass says how the level grows."""
 
-    noise: float
+    noise: Final[float]
 
     def __init__(self, noise: float) -> None:
         self.noise = noise
@@ -38,7 +39,7 @@ class LogRadius(Radius):
 
 
 class FixedRadius(Radius):
-    confidence: float
+    confidence: Final[float]
 
     def __init__(self, noise: float, delta: float) -> None:
         super().__init__(noise)
@@ -58,8 +59,8 @@ class AnytimeRadius(Radius):
 class MinimaxRadius(Exploration):
     """mean + noise·√((4/n)·max(0, ln(T/(K·n)))), where T is the horizon or, if later, the round."""
 
-    noise: float
-    horizon: int
+    noise: Final[float]
+    horizon: Final[int]
 
     def __init__(self, noise: float, horizon: int) -> None:
         self.noise, self.horizon = noise, horizon

@@ -1,5 +1,7 @@
 """Score each arm by a random draw."""
 
+from typing import Final
+
 from almoner.compiled import Floats, Random, kernel
 from almoner.exploration.exploration import Exploration
 from almoner.models.model import Model
@@ -9,7 +11,7 @@ from almoner.models.request import Request
 class PosteriorDraw(Exploration):
     """Thompson sampling: a draw from the model's normal beliefs, their spread times `scale`."""
 
-    scale: float
+    scale: Final[float]
 
     def __init__(self, scale: float) -> None:
         self.scale = scale

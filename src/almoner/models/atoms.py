@@ -30,7 +30,30 @@ class Atoms(LogMeans):
 
     @kernel
     def update(self, request: Request, arm: int, reward: float) -> None:
-        self.count_with_log(arm, reward)
+        self.count(arm, reward)
+        self.summarise(arm)
+        self._insert(arm, reward)
+
+    revise = LogMeans.revise
+
+    @kernel
+    def exchange(self, arm: int, learned: float, reward: float) -> bool:
+        """A reward that was merged is taken from the nearest point."""
+        depths, weights = self.depths[arm], self.weights[arm]
+        depth, nearest = self.highest - learned, 0
+        for i in range(self.sizes[arm]):
+            if abs(depths[i] - depth) < abs(depths[nearest] - depth):
+                nearest = i
+        weights[nearest] -= 1.0
+        if weights[nearest] == 0.0:
+            self.sizes[arm] -= 1
+            for i in range(nearest, self.sizes[arm]):
+                depths[i], weights[i] = depths[i + 1], weights[i + 1]
+        self._insert(arm, reward)
+        return True
+
+    @kernel(inline=True)
+    def _insert(self, arm: int, reward: float) -> None:
         depths, weights, size = self.depths[arm], self.weights[arm], self.sizes[arm]
         depth, slot = self.highest - reward, 0
         while slot < size and depths[slot] < depth:

@@ -1,6 +1,7 @@
 """Regressions with confidence bounds that hold at every round at once, on a bandit's own data."""
 
 import math
+from typing import Final
 
 from almoner.compiled import Floats, kernel
 from almoner.compiled.arrays import dot
@@ -49,8 +50,8 @@ class ConfidentRidge(Ridge, Confident):
     Proven for σ-subgaussian noise and ‖θ‖ ≤ S (Abbasi-Yadkori, Pál and Szepesvári 2011).
     """
 
-    confidence: float  # ln(1/δ) for one block.
-    norm: float
+    confidence: Final[float]  # ln(1/δ) for one block.
+    norm: Final[float]
 
     def __init__(self, shape: Shape, ridge: float, noise: float, delta: float, norm: float) -> None:
         super().__init__(shape, ridge, noise)
@@ -80,8 +81,8 @@ class ConfidentLogistic(Logistic, Confident):
     Longer features are scaled by the longest so far, which the proof does not cover.
     """
 
-    confidence: float  # ln(1/δ) for one block.
-    norm: float
+    confidence: Final[float]  # ln(1/δ) for one block.
+    norm: Final[float]
     reach: float  # The largest ‖φ‖ learned from, and at least 1.
 
     def __init__(self, shape: Shape, ridge: float, delta: float, norm: float) -> None:
@@ -94,6 +95,8 @@ class ConfidentLogistic(Logistic, Confident):
         x = request.x[request.features(arm)]
         self.reach = max(self.reach, math.sqrt(dot(x, x, len(x))))
         self.learn(request, arm, reward)
+
+    revise = Logistic.revise
 
     @kernel
     def radius(self, block: int) -> float:

@@ -22,3 +22,5 @@ class LogisticWithDesign(Logistic):
         self.learn(request, arm, reward)
         self.design.variance(self.block(arm), request.x[request.features(arm)])
         self.design.absorb(self.block(arm), 1.0, 0.0)
+
+    revise = Logistic.revise

@@ -1,10 +1,11 @@
 """Bounded rewards, compared through the divergence kl between two coins."""
 
 import math
+from typing import Final
 
 import numpy as np
 
-from almoner.compiled import Floats, kernel
+from almoner.compiled import Derived, Floats, kernel
 from almoner.models.means import LogMeans, Means
 from almoner.models.request import Request
 
@@ -43,15 +44,15 @@ def largest_rate(p: float, divergence: float) -> float:
 class Coins(LogMeans):
     """Treats each arm as a coin with the same mean, on rewards moved to [0, 1]."""
 
-    negative_entropies: Floats
+    negative_entropies: Derived[Floats]
 
     def __init__(self, n_arms: int, lowest: float, highest: float) -> None:
         super().__init__(n_arms, lowest, highest)
         self.negative_entropies = np.zeros(n_arms)
 
     @kernel(inline=True)
-    def update(self, request: Request, arm: int, reward: float) -> None:
-        self.count_with_log(arm, reward)
+    def summarise(self, arm: int) -> None:
+        self.take_log(arm)
         self.negative_entropies[arm] = negative_entropy(self.rate(self.means[arm]))
 
     @kernel(inline=True)
@@ -69,12 +70,12 @@ class DivergenceBounds(Means):
     between, each follows its second-order expansion in the level, to within 1e-6 of the range.
     """
 
-    c: float
-    level: float
+    c: Final[float]
+    level: Derived[float]
     solved_at: float  # The level at which all bounds are expanded.
-    bounds: Floats
-    slopes: Floats
-    bends: Floats
+    bounds: Derived[Floats]
+    slopes: Derived[Floats]
+    bends: Derived[Floats]
 
     def __init__(self, n_arms: int, lowest: float, highest: float, c: float) -> None:
         super().__init__(n_arms, lowest, highest)
@@ -89,19 +90,31 @@ class DivergenceBounds(Means):
     @kernel
     def update(self, request: Request, arm: int, reward: float) -> None:
         self.count(arm, reward)
-        self.level = math.log(self.observations)
-        if self.c > 0.0 and self.level > 1.0:
-            self.level += self.c * math.log(self.level)
+        self._find_level()
         if self.level <= _DRIFT * self.solved_at:
-            self._solve(arm)
+            self.summarise(arm)
             return
         self.solved_at = self.level
-        for other in range(len(self.counts)):
-            if not self.untried(other):
-                self._solve(other)
+        self.derive_arms()
+
+    revise = Means.revise
 
     @kernel
-    def _solve(self, arm: int) -> None:
+    def derive(self) -> None:
+        self._find_level()
+        self.derive_arms()
+
+    @kernel(inline=True)
+    def _find_level(self) -> None:
+        self.level = math.log(max(self.observations, 1))
+        if self.c > 0.0 and self.level > 1.0:
+            self.level += self.c * math.log(self.level)
+
+    @kernel
+    def summarise(self, arm: int) -> None:
+        if self.untried(arm):
+            self.bounds[arm], self.slopes[arm], self.bends[arm] = math.inf, 0.0, 0.0
+            return
         count, span, p = self.counts[arm], self.highest - self.lowest, self.rate(self.means[arm])
         q = largest_rate(p, self.solved_at / count)
         slope = bend = 0.0
@@ -118,12 +131,13 @@ class HorizonBounds(Means):
     A bound moves only when its arm is played, or when the horizon T is passed and so doubles.
     """
 
-    horizon: int
-    bounds: Floats
+    first_horizon: Final[int]
+    horizon: Derived[int]
+    bounds: Derived[Floats]
 
     def __init__(self, n_arms: int, lowest: float, highest: float, horizon: int) -> None:
         super().__init__(n_arms, lowest, highest)
-        self.horizon, self.bounds = horizon, np.full(n_arms, np.inf)
+        self.first_horizon, self.horizon, self.bounds = horizon, horizon, np.full(n_arms, np.inf)
 
     @kernel(inline=True)
     def upper(self, arm: int) -> float:
@@ -133,15 +147,24 @@ class HorizonBounds(Means):
     def update(self, request: Request, arm: int, reward: float) -> None:
         self.count(arm, reward)
         if self.observations <= self.horizon:
-            self._solve(arm)
-            return
-        self.horizon *= 2
-        for other in range(len(self.counts)):
-            if not self.untried(other):
-                self._solve(other)
+            self.summarise(arm)
+        else:
+            self.derive()
+
+    revise = Means.revise
 
     @kernel
-    def _solve(self, arm: int) -> None:
+    def derive(self) -> None:
+        self.horizon = self.first_horizon
+        while self.horizon < self.observations:
+            self.horizon *= 2
+        self.derive_arms()
+
+    @kernel
+    def summarise(self, arm: int) -> None:
+        if self.untried(arm):
+            self.bounds[arm] = math.inf
+            return
         count = self.counts[arm]
         level = math.log(self.horizon / (len(self.counts) * count))
         q = largest_rate(self.rate(self.means[arm]), level / count)

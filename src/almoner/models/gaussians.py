@@ -1,7 +1,7 @@
 """Normal beliefs about blocks of coefficients."""
 
 import math
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -48,9 +48,26 @@ class Gaussians(Part):
         size = precision.shape[-1]
         padded, at = -(-size // WIDTH) * WIDTH, interpreted(_at)
         self.means, self.roots = np.zeros((blocks, size)), np.zeros((blocks, at(padded, 0)))
-        self.roots[:, [at(i, i) for i in range(size)]] = precision**-0.5
         self.image, self.gains = np.zeros((2, padded))
-        self.inverse, self.ceilings = np.zeros((size, size)), np.full(blocks, np.inf)
+        self.inverse, self.ceilings = np.zeros((size, size)), np.zeros(blocks)
+        self.reset(precision)
+
+    def reset(self, precision: Floats) -> None:
+        """Forget all but a prior, given as to the constructor."""
+        self.means[:], self.roots[:], self.ceilings[:] = 0.0, 0.0, np.inf
+        self.roots[:, self._diagonal(0)] = precision**-0.5
+
+    def inherit(self, old: Self) -> None:
+        """New coefficients keep their prior, independent of the old ones."""
+        added = self._diagonal(old.means.shape[1])
+        prior = self.roots[:, added]
+        # An entry's place does not depend on the size, but the old padding covers new entries.
+        super().inherit(old)
+        self.roots[:, added] = prior
+        self.ceilings[:] = np.maximum(self.ceilings, (prior**2).max(axis=1, initial=0.0))
+
+    def _diagonal(self, first: int) -> list[int]:
+        return [interpreted(_at)(i, i) for i in range(first, self.means.shape[1])]
 
     def root(self, block: int) -> Floats:
         """W as a plain matrix."""

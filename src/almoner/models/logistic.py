@@ -13,6 +13,9 @@ _NEWTON_STEPS = 40
 _CLOSE = 0.05
 # Steps that move their own logits by more than this, squared and summed, call for a new fit.
 _MOST_SHIFT = 2.0
+# Revisions may all push one way, so their moves add up unsquared: a new fit every 1/8 of a logit.
+_REVISION_SHIFT = 8.0 * _MOST_SHIFT
+_EXPANSIONS = 10
 # Rows stay exact while they fit in this many numbers (1 MB). Separable data need many.
 _EXACT = 2**17
 
@@ -63,6 +66,21 @@ class Logistic(Regression):
             self._find_drift(block)
             self.statistics.fold(block, self.beliefs.means[block], self.beliefs)
 
+    @kernel
+    def revise(self, request: Request, arm: int, learned: float, reward: float) -> None:
+        block, x, change = self.block(arm), request.x[request.features(arm)], reward - learned
+        if self.counts[block] == 0 or not self.statistics.revise(block, x, change):
+            self.update(request, arm, reward)
+            return
+        move = abs(change) * self.beliefs.variance(block, x)
+        self.beliefs.absorb(block, 0.0, change / max(move, 1.0))
+        self.logit_shifts[block] += _REVISION_SHIFT * move / len(x)
+        self.next_refit -= 1
+        if self.observations >= self.next_refit:
+            self.retune()
+        elif self._stale(block):
+            self._fit(block)
+
     @kernel(inline=True)
     def _stale(self, block: int) -> bool:
         doubled = self.counts[block] >= 2 * self.fitted_at[block] + 2
@@ -75,8 +93,15 @@ class Logistic(Regression):
 
     @kernel
     def _fit(self, block: int) -> None:
-        """Newton's method, halving any step that does not lower the loss."""
         self.fitted_at[block], self.logit_shifts[block] = self.counts[block], 0.0
+        for _ in range(_EXPANSIONS):
+            self._minimise(block)
+            if not self.statistics.follow(block, self.beliefs.means[block]):
+                return
+
+    @kernel
+    def _minimise(self, block: int) -> None:
+        """Newton's method, halving any step that does not lower the loss."""
         fit, start = self.beliefs.means[block], self.start
         for _ in range(_NEWTON_STEPS):
             copy(fit, start)

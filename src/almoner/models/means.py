@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from almoner.checks import LARGEST_AMOUNT
-from almoner.compiled import Floats, kernel
+from almoner.compiled import Derived, Floats, kernel
 from almoner.models.model import Model
 from almoner.models.request import Request
 
@@ -16,7 +16,7 @@ class Means(Model):
     counts: Floats
     means: Floats
     deviations: Floats  # The sum of squared distances from the mean.
-    errors: Floats  # 1/√count, kept so that an index needs no root per arm.
+    errors: Derived[Floats]  # 1/√count, kept so that an index needs no root per arm.
 
     def __init__(
         self,
@@ -44,6 +44,42 @@ class Means(Model):
     @kernel(inline=True)
     def update(self, request: Request, arm: int, reward: float) -> None:
         self.count(arm, reward)
+        self.summarise(arm)
+
+    @kernel
+    def revise(self, request: Request, arm: int, learned: float, reward: float) -> None:
+        before, change = self.means[arm], reward - learned
+        # No reward that was learned lies further from the mean than this.
+        reach = math.sqrt(self.deviations[arm]) + 1e-9 * (abs(before) + abs(change))
+        known = not self.untried(arm) and abs(learned - before) <= reach
+        if not (known and self.exchange(arm, learned, reward)):
+            self.update(request, arm, reward)
+            return
+        after = min(max(before + change / self.counts[arm], self.lowest), self.highest)
+        deviations = self.deviations[arm] + change * (reward - after + learned - before)
+        # Rewards that are now all equal must not be left with a spread of rounding errors.
+        self.deviations[arm] = deviations if deviations > 1e-14 * self.deviations[arm] else 0.0
+        self.means[arm] = after
+        self.summarise(arm)
+
+    @kernel(inline=True)
+    def exchange(self, arm: int, learned: float, reward: float) -> bool:
+        """Revise the state that a subclass keeps beside the moments. Returns whether it could."""
+        return True
+
+    @kernel(inline=True)
+    def summarise(self, arm: int) -> None:
+        """Work out what a subclass derives from an arm's moments."""
+
+    @kernel
+    def derive(self) -> None:
+        self.derive_arms()
+
+    @kernel(inline=True)
+    def derive_arms(self) -> None:
+        for arm in range(len(self.counts)):
+            self.errors[arm] = 1.0 / math.sqrt(self.counts[arm])
+            self.summarise(arm)
 
     @kernel(inline=True)
     def count(self, arm: int, reward: float) -> None:
@@ -82,7 +118,7 @@ class Means(Model):
 class LogMeans(Means):
     """Also keeps ln(count), so that an index needs no logarithm per arm."""
 
-    log_counts: Floats
+    log_counts: Derived[Floats]
 
     def __init__(
         self, n_arms: int, lowest: float = -LARGEST_AMOUNT, highest: float = LARGEST_AMOUNT
@@ -91,10 +127,9 @@ class LogMeans(Means):
         self.log_counts = np.zeros(n_arms)
 
     @kernel(inline=True)
-    def update(self, request: Request, arm: int, reward: float) -> None:
-        self.count_with_log(arm, reward)
+    def summarise(self, arm: int) -> None:
+        self.take_log(arm)
 
     @kernel(inline=True)
-    def count_with_log(self, arm: int, reward: float) -> None:
-        self.count(arm, reward)
-        self.log_counts[arm] = math.log(self.counts[arm])
+    def take_log(self, arm: int) -> None:
+        self.log_counts[arm] = math.log(max(self.counts[arm], 1.0))

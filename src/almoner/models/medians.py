@@ -1,10 +1,11 @@
 """Medians of block means, which heavy tails cannot drag far."""
 
 import math
+from typing import Final
 
 import numpy as np
 
-from almoner.compiled import Floats, Scratch, kernel
+from almoner.compiled import Derived, Floats, Scratch, kernel
 from almoner.models.means import Means
 from almoner.models.request import Request
 
@@ -17,13 +18,15 @@ class MedianOfMeans(Means):
     By Cantelli's inequality a block's mean falls c·σ/√m short with probability at most
     p = 1/(1 + c²), and by Chernoff's the median does with at most (4p(1 − p))^(k/2). c is chosen
     to make that 1/t², and the upper bound is median + c·σ/√m.
+
+    Which block holds a reward is not kept, so none can be unlearned.
     """
 
     blocks: Means
-    medians: Floats
-    block_errors: Floats  # 1/√m.
-    noise: float
-    width: float  # c.
+    medians: Derived[Floats]
+    block_errors: Derived[Floats]  # 1/√m.
+    noise: Final[float]
+    width: Derived[float]  # c.
 
     def __init__(self, n_arms: int, noise: float) -> None:
         super().__init__(n_arms)
@@ -34,18 +37,22 @@ class MedianOfMeans(Means):
     def upper(self, arm: int) -> float:
         return float(self.medians[arm] + self.width * self.noise * self.block_errors[arm])
 
-    @kernel(inline=True)
-    def update(self, request: Request, arm: int, reward: float) -> None:
-        self.deal(arm, reward)
-
     @kernel
-    def deal(self, arm: int, reward: float) -> None:
-        first = arm * BLOCKS
-        self.blocks.count(first + int(self.counts[arm]) % BLOCKS, reward)
+    def update(self, request: Request, arm: int, reward: float) -> None:
+        self.blocks.count(arm * BLOCKS + int(self.counts[arm]) % BLOCKS, reward)
         self.count(arm, reward)
+        self.summarise(arm)
+
+    @kernel(inline=True)
+    def summarise(self, arm: int) -> None:
+        self.find_median(arm)
+
+    @kernel(inline=True)
+    def find_median(self, arm: int) -> None:
+        first = arm * BLOCKS
         self.medians[arm] = median(self.blocks.means[first : first + BLOCKS])
         self.block_errors[arm] = self.blocks.errors[first + BLOCKS - 1]
-        chance = self.observations ** (-2.0 / BLOCKS)
+        chance = max(self.observations, 1) ** (-2.0 / BLOCKS)
         self.width = (1.0 + math.sqrt(1.0 - chance * chance)) / chance
 
 
@@ -56,8 +63,8 @@ class MedianOfMoments(MedianOfMeans):
     σ² ≤ median variance / (1 − c·√(κ/m)). There is no bound until that divisor is positive.
     """
 
-    root_kurtosis: float
-    variances: Floats
+    root_kurtosis: Final[float]
+    variances: Derived[Floats]
     moments: Scratch
 
     def __init__(self, n_arms: int, kurtosis: float) -> None:
@@ -73,9 +80,9 @@ class MedianOfMoments(MedianOfMeans):
             return math.inf
         return float(self.medians[arm] + radius * math.sqrt(self.variances[arm] / trust))
 
-    @kernel
-    def update(self, request: Request, arm: int, reward: float) -> None:
-        self.deal(arm, reward)
+    @kernel(inline=True)
+    def summarise(self, arm: int) -> None:
+        self.find_median(arm)
         for i in range(BLOCKS):
             block = arm * BLOCKS + i
             self.moments[i] = self.blocks.deviations[block] / max(

@@ -1,5 +1,7 @@
 """What every model offers."""
 
+from typing import Final
+
 import numpy as np
 
 from almoner.checks import LARGEST_AMOUNT
@@ -13,9 +15,16 @@ class Model(Part):
     centre: Scratch
     spread: Scratch
     observations: int
-    lowest: float  # The rewards that are accepted.
-    highest: float
-    binary: bool
+    lowest: Final[float]  # The rewards that are accepted.
+    highest: Final[float]
+    binary: Final[bool]
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # A `revise` undoes one way of learning, so a class with its own `update` inherits none.
+        nearest = next(c for c in cls.__mro__ if {"update", "revise"} & vars(c).keys())
+        if "revise" not in vars(nearest):
+            cls.revise = Model.revise  # type: ignore[method-assign]
 
     def __init__(
         self,
@@ -36,7 +45,10 @@ class Model(Part):
 
     @kernel
     def revise(self, request: Request, arm: int, learned: float, reward: float) -> None:
-        """Replace a reward that was `learned`. A model that cannot unlearn learns both."""
+        """Replace a reward that was `learned`. A model that cannot unlearn learns both.
+
+        So does any model that can tell that it never learned that reward.
+        """
         self.update(request, arm, reward)
 
     @kernel(inline=True)

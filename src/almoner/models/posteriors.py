@@ -1,6 +1,7 @@
 """Posterior beliefs about arms without a context."""
 
 import math
+from typing import Final
 
 import numpy as np
 
@@ -22,8 +23,22 @@ class BetaPosterior(Means):
     @kernel(inline=True)
     def update(self, request: Request, arm: int, reward: float) -> None:
         self.count(arm, reward)
+        self._tally(arm, reward, 1.0)
+
+    revise = Means.revise
+
+    @kernel
+    def exchange(self, arm: int, learned: float, reward: float) -> bool:
+        if not self.accepts(learned) or self.gammas[arm, int(learned), 0] < 1.0:
+            return False
+        self._tally(arm, learned, -1.0)
+        self._tally(arm, reward, 1.0)
+        return True
+
+    @kernel(inline=True)
+    def _tally(self, arm: int, reward: float, count: float) -> None:
         side = self.gammas[arm, int(reward)]
-        side[0] += 1.0
+        side[0] += count
         side[1] = 1.0 / math.sqrt(9.0 * side[0])
 
     @kernel(inline=True)
@@ -38,7 +53,7 @@ class BetaPosterior(Means):
 class NormalPosterior(Means):
     """N(mean, noise²/n), from a flat prior."""
 
-    noise: float
+    noise: Final[float]
 
     def __init__(self, n_arms: int, noise: float) -> None:
         super().__init__(n_arms)

@@ -1,6 +1,7 @@
 """What the ridge and logistic models have in common."""
 
 import math
+from typing import Final, Self
 
 import numpy as np
 
@@ -29,13 +30,13 @@ class Regression(Model):
 
     beliefs: Gaussians
     statistics: SufficientStatistics
-    shared: bool
+    shared: Final[bool]
     penalty: Floats  # The ridge weight of each coefficient.
-    learns_penalty: bool
+    learns_penalty: Final[bool]
     signal: float  # The prior variance of φᵀθ, in units of the noise variance.
-    first_signal: float
-    least_signal: float
-    most_signal: float
+    first_signal: Final[float]
+    least_signal: Final[float]
+    most_signal: Final[float]
     noise: float
     feature_squares: Floats
     next_refit: int
@@ -61,6 +62,17 @@ class Regression(Model):
         self.beliefs = Gaussians(len(statistics.kept), self.penalty)
         self.feature_squares, self.pull, self.coefficients = np.zeros((3, size))
         self.curvature = np.zeros((size, size))
+
+    def inherit(self, old: Self) -> None:
+        given = self.penalty.copy()
+        super().inherit(old)
+        if self.learns_penalty:
+            self.penalty[len(old.penalty) :] = old.penalty.min()  # As for any feature not yet seen.
+        elif given[0] != old.penalty[0]:  # A default that depends on the number of features.
+            self.penalty[:], self.next_refit = given, self.observations + 1
+        self.beliefs.reset(self.penalty)
+        self.beliefs.inherit(old.beliefs)
+        self.statistics.inherit_overflow(old.statistics, self.beliefs.means, self.beliefs)
 
     def refit(self) -> None:
         """Fit every block afresh under the current penalty."""

@@ -1,6 +1,7 @@
 """Mean rewards that are linear in the features."""
 
 import math
+from typing import Final
 
 from almoner.compiled import Floats, Ints, kernel
 from almoner.compiled.arrays import dot
@@ -15,7 +16,7 @@ class Ridge(Regression):
     Unless `noise` is given, its square is the mean penalised squared residual.
     """
 
-    learns_noise: bool
+    learns_noise: Final[bool]
     reward_squares: float
     residual_squares: float
 
@@ -33,6 +34,25 @@ class Ridge(Regression):
         self.residual_squares += surprise * pull
         self._keep(block, x, reward)
         self._estimate_noise()
+        if self.observations >= self.next_refit:
+            self.retune()
+
+    @kernel
+    def revise(self, request: Request, arm: int, learned: float, reward: float) -> None:
+        block, x = self.block(arm), request.x[request.features(arm)]
+        change, leverage = reward - learned, self.beliefs.variance(block, x)
+        surprises = reward + learned - 2.0 * self.beliefs.mean(block, x)
+        residual = self.residual_squares + change * (surprises - change * leverage)
+        # A row that was learned has a leverage below 1, and leaves no negative sum of squares.
+        if self.observations == 0 or leverage > 1.001 or residual < -1e-9 * self.reward_squares:
+            self.update(request, arm, reward)
+            return
+        self.beliefs.absorb(block, 0.0, change)
+        self.statistics.revise(block, x, change)
+        self.reward_squares = max(self.reward_squares + change * (reward + learned), 0.0)
+        self.residual_squares = max(residual, 1e-15 * self.reward_squares)
+        self._estimate_noise()
+        self.next_refit -= 1
         if self.observations >= self.next_refit:
             self.retune()
 

@@ -1,5 +1,7 @@
 """How large each coefficient of the effects model is believed to be, learned from the data."""
 
+from typing import Final, Self
+
 import numpy as np
 
 from almoner.compiled import Floats, Part, Scratch, kernel
@@ -25,18 +27,23 @@ class Shrinkage(Part):
 
     variances: Floats  # Per block and coefficient, in units of the noise variance.
     features: Floats  # Per feature: a row for the baseline, and one for all effects.
-    guesses: Floats  # The first `features`.
+    guesses: Final[Floats]  # The first `features`.
     squares: Scratch
     measured: Scratch
 
     def __init__(self, n_arms: int, size: int, noise: float) -> None:
         """`noise` is the variance, on the link's scale, that counts as one unit."""
-        self.guesses = noise * np.outer([_BASELINE_SLOPES, _EFFECT_SLOPES], np.ones(size))
-        self.guesses /= max(size - 1, 1)
+        slopes = noise * np.outer([_BASELINE_SLOPES, _EFFECT_SLOPES], np.ones(size))
+        self.guesses = slopes / max(size - 1, 1)
         self.guesses[:, 0] = noise * _BASELINE, noise * _EFFECT
         self.features = self.guesses.copy()
         self.variances = self.guesses[np.minimum(np.arange(n_arms), 1)]
         self.squares, self.measured = np.zeros((2, n_arms))
+
+    def inherit(self, old: Self) -> None:
+        """A new feature starts at its first guess, and a new arm at what the others have shown."""
+        super().inherit(old)
+        self.variances[len(old.variances) :] = self.features[1]
 
     @kernel
     def add(self, block: int, precision: Floats) -> None:

@@ -1,12 +1,14 @@
 """Outcomes, kept in bounded memory, as a quadratic in each block's coefficients."""
 
 import math
+from typing import Self
 
 import numpy as np
 
-from almoner.compiled import Floats, Ints, Part, Scratch, kernel
-from almoner.compiled.arrays import add_scaled, copy, dot, fill, sigmoid
+from almoner.compiled import Floats, Ints, IntScratch, Part, Scratch, kernel
+from almoner.compiled.arrays import add_scaled, copy, dot, fill, sigmoid, sum_of
 from almoner.models.gaussians import Gaussians
+from almoner.models.moments import Moments
 
 # Kept rows take at most this many numbers, over all blocks.
 _ROOM = 2**22
@@ -37,6 +39,26 @@ class SufficientStatistics(Part):
         self.kept = np.zeros(blocks, np.int64)
         self.weights, self.targets, self.weighted = np.zeros((3, capacity))
 
+    def inherit(self, old: Self) -> None:
+        """Takes the rows that fit in the buffer; `inherit_overflow` must follow for the rest."""
+        super().inherit(old)
+        self.kept[:] = np.minimum(self.kept, len(self.weights) - 1)
+
+    def inherit_overflow(self, old: Self, fits: Floats, beliefs: Gaussians) -> None:
+        """Where the buffer has shrunk, fold around each block's fit until all rows are in."""
+        most = len(self.weights) - 1
+        for block in np.flatnonzero(old.kept > most).tolist():
+            taken = most
+            while taken < old.kept[block]:
+                self.fold(block, fits[block], beliefs)
+                kept = self.kept[block]
+                count = min(most - kept, old.kept[block] - taken)
+                source, target = slice(taken, taken + count), slice(kept, kept + count)
+                self.rows[block, : old.rows.shape[1], target] = old.rows[block, :, source]
+                self.outcomes[block, target] = old.outcomes[block, source]
+                self.kept[block] += count
+                taken += count
+
     @kernel(inline=True)
     def add(self, block: int, x: Floats, outcome: float) -> bool:
         """Keep a row. Returns whether the block is now full, and must be folded."""
@@ -46,6 +68,17 @@ class SufficientStatistics(Part):
         self.outcomes[block, slot] = outcome
         self.kept[block] = slot + 1
         return bool(slot + 1 == rows.shape[1])
+
+    @kernel
+    def revise(self, block: int, x: Floats, change: float) -> bool:
+        """Add `change` to a row's outcome, kept or folded. Returns whether it could be done."""
+        add_scaled(self.pull[block], change, x, len(x))
+        return True
+
+    @kernel(inline=True)
+    def follow(self, block: int, around: Floats) -> bool:
+        """Expand folded rows again if revisions have moved the fit far. Returns whether it did."""
+        return False
 
     @kernel
     def expand(self, block: int, around: Floats, curvature: Floats, pull: Floats) -> None:
@@ -86,6 +119,8 @@ class LogisticStatistics(SufficientStatistics):
     be wrong later stay longest.
     """
 
+    moments: Moments
+    order: IntScratch
     logits: Scratch
     risks: Scratch
     x: Scratch
@@ -95,6 +130,34 @@ class LogisticStatistics(SufficientStatistics):
         super().__init__(blocks, size, capacity)
         self.logits, self.risks = np.zeros((2, len(self.weights)))
         self.x, self.drift = np.zeros((2, size))
+        self.moments, self.order = Moments(blocks, size), np.zeros(len(self.weights), np.int64)
+
+    @kernel
+    def revise(self, block: int, x: Floats, change: float) -> bool:
+        if not 0.0 <= self._successes(block) + change <= self._count(block):
+            return False
+        add_scaled(self.pull[block], change, x, len(x))
+        self.moments.revise(block, x, change)
+        return True
+
+    @kernel
+    def follow(self, block: int, around: Floats) -> bool:
+        if self.moments.revised[block] == 0.0:
+            return False
+        rate = (self._successes(block) + 0.5) / (self._count(block) + 1.0)
+        if not self.moments.outdated(block, around, rate):
+            return False
+        self.moments.expand(block, around, rate, self.curvature[block], self.pull[block])
+        return True
+
+    @kernel(inline=True)
+    def _count(self, block: int) -> float:
+        return float(self.moments.counts[block] + self.kept[block])
+
+    @kernel(inline=True)
+    def _successes(self, block: int) -> float:
+        kept = sum_of(self.outcomes[block, : self.kept[block]])
+        return float(self.moments.successes[block] + kept)
 
     @kernel
     def loss(self, block: int, coefficients: Floats) -> float:
@@ -131,20 +194,30 @@ class LogisticStatistics(SufficientStatistics):
             if self.risks[slot] > limit:
                 self.weights[slot] = self.targets[slot] = 0.0
         self._accumulate(block, self.curvature[block], self.pull[block])
-        kept = 0
+        kept = count - self._count_below(limit, count)
+        order, stays, goes = self.order, 0, kept
         for slot in range(count):
-            if self.risks[slot] > limit:
-                for i in range(len(rows)):
-                    rows[i, kept] = rows[i, slot]
-                self.outcomes[block, kept] = self.outcomes[block, slot]
-                kept += 1
+            folded = not self.risks[slot] > limit
+            order[goes if folded else stays] = slot
+            stays, goes = stays + 1 - folded, goes + folded
+        for i in range(len(rows)):
+            self._reorder(rows[i], count)
+        self._reorder(self.outcomes[block], count)
+        self.moments.add(block, rows, self.outcomes[block], kept, count, around)
         self.kept[block] = kept
+
+    @kernel(inline=True)
+    def _reorder(self, line: Floats, count: int) -> None:
+        order, before = self.order, self.weighted
+        copy(line[:count], before)
+        for slot in range(count):
+            line[slot] = before[np.uint64(order[slot])]
 
     @kernel
     def _count_below(self, limit: float, count: int) -> int:
         risks, found = self.risks, 0
         for slot in range(count):
-            found += risks[slot] <= limit
+            found += not risks[slot] > limit
         return found
 
     @kernel

@@ -291,5 +291,5 @@ def load(path: str | os.PathLike[str]) -> Policy:
             raise InputError("it holds no policy")
         if policy.shape.shared:
             policy.reserve(header["n_arms"])
-        policy.engine.restore(arrays)
+        storage.restore(policy.engine, header, arrays)
     return policy

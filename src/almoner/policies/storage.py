@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,13 @@ _RENAMED = {
     "strain": "logit_shifts",
     "turnout": "served_share",
     "urges": "multipliers",
+}
+# State that format 1 lacked, by pattern of its path, and the value that fills it.
+_ADDED = {
+    "prices.started": 0,
+    "*model.grown_at": 0,
+    "*model.revisions": 0,
+    "*model.statistics.moments.*": 0,
 }
 # A damaged archive can look encrypted or too new, which zipfile reports as a RuntimeError.
 _FAULTS = (
@@ -64,9 +72,28 @@ def read(path: str | os.PathLike[str]) -> Iterator[tuple[dict[str, Any], Mapping
             header = json.loads(str(arrays["header"]))
             if header["format"] not in (1, FORMAT):
                 raise InputError(f"its format is {header['format']}; upgrade almoner to read it")
-            yield header, {_renamed(name): array for name, array in arrays.items()}
+            yield header, arrays
     except _FAULTS as error:
         raise InputError(f"{path} cannot be read as a saved policy: {error}") from None
+
+
+def restore(state: Part, header: dict[str, Any], arrays: Mapping[str, Any]) -> None:
+    """Set `state`, newly made from the header's settings, to what a file of any format holds."""
+    state.restore(_from_format_1(arrays, state) if header["format"] == 1 else arrays)
+
+
+def _from_format_1(arrays: Mapping[str, Any], state: Part) -> dict[str, Any]:
+    """It also held settings and derived fields, which are passed over."""
+    names, migrated = {_renamed(name): name for name in arrays}, {}
+    for path, part, field in state.leaves():
+        # Renaming both sides keeps a user's own field that has one of the old names.
+        if name := names.get(_renamed(path)):
+            migrated[path] = arrays[name]
+            continue
+        for pattern, value in _ADDED.items():
+            if fnmatchcase(path, pattern):
+                migrated[path] = np.full_like(getattr(part, field), value)
+    return migrated
 
 
 def _renamed(path: str) -> str:

@@ -3,7 +3,7 @@ from .budget.pacers.explore_first import ExploreFirst as ExploreFirst
 from .budget.pacers.gradient import DoublingDualGradient as DoublingDualGradient
 from .budget.pacers.gradient import DualGradient as DualGradient
 from .budget.pacers.resolved import Resolved as Resolved
-from .budget.rules.constraints import Parity as Parity
+from .budget.rules.parity import Parity as Parity
 from .campaign.campaign import Campaign as Campaign
 from .errors import BudgetExhausted as BudgetExhausted
 from .errors import InputError as InputError

@@ -9,8 +9,8 @@ import pytest
 from live import ANN, CAMPAIGN, campaign, chance, outcome, people
 
 import almoner as al
-from almoner.campaign.campaign import Receipt
-from almoner.campaign.export import as_csv, save
+from almoner.campaign.answers import Receipt
+from almoner.tables.write import as_csv, save
 
 
 def outcomes(batch, decisions):

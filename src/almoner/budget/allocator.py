@@ -90,17 +90,29 @@ class Allocator(Engine):
         books, costs = self.books, self.scorer.costs
         books.totals.charge(books.weights, request.costs[arm], 1.0)
         if costs.learned_later:
-            for budget in range(len(self.units)):
-                self.units[budget] = self.expected[arm, budget] - request.costs[arm, budget]
-            books.totals.hold(books.weights, costs.maxima[arm], self.units)
+            self.hold(request, arm, costs.maxima[arm])
             books.totals.constraints.count(request.groups, costs.waiting[arm], 1)
+        self.advance(request, arm)
+
+    @kernel(inline=True)
+    def hold(self, request: Request, arm: int, amounts: Floats) -> None:
+        """Set aside what the proposed arm may yet cost."""
+        for budget in range(len(self.units)):
+            self.units[budget] = self.expected[arm, budget] - request.costs[arm, budget]
+        self.books.totals.hold(self.books.weights, amounts, self.units)
+
+    @kernel(inline=True)
+    def advance(self, request: Request, arm: int) -> None:
+        """End the round, once its money is booked."""
+        books = self.books
         if books.guard.enabled:
             books.guard.note_decision(
                 books.totals, self.blockers[: request.n_arms], self.expected[arm]
             )
         books.rounds += 1
         self.scorer.commit(request, arm)
-        self.prices.step(books, self.scorer, request, self.expected[arm], self.random)
+        if self.prices.age(books) > 0:
+            self.prices.step(books, self.scorer, request, self.expected[arm], self.random)
 
     @kernel(inline=True)
     def accepts(self, reward: float) -> bool:
@@ -108,26 +120,14 @@ class Allocator(Engine):
 
     @kernel
     def update(self, request: Request, arm: int, reward: float, costs: Floats) -> None:
-        learned = self.scorer.costs
+        learned, totals, weights = self.scorer.costs, self.books.totals, self.books.weights
         if learned.learned_later:
-            self._release(request, arm)
-            learned.settle(request, arm, reward, costs)
-            self.books.totals.charge(self.books.weights, learned.settled, 1.0)
-        self.scorer.learner.model.update(request, arm, reward)
-
-    @kernel
-    def cancel(self, request: Request, arm: int) -> None:
-        """Free the money of a decision that has had no outcome."""
-        self._release(request, arm)
-        self.books.totals.charge(self.books.weights, request.costs[arm], -1.0)
-
-    @kernel
-    def _release(self, request: Request, arm: int) -> None:
-        totals, costs = self.books.totals, self.scorer.costs
-        totals.constraints.weigh(request.groups, self.books.weights)
-        if costs.learned_later:
-            totals.release(self.books.weights, costs.maxima[arm])
-            totals.constraints.count(request.groups, costs.waiting[arm], -1)
+            totals.constraints.weigh(request.groups, weights)
+            totals.release(weights, learned.maxima[arm])
+            totals.constraints.count(request.groups, learned.waiting[arm], -1)
+            learned.settle(arm, reward, costs)
+            totals.charge(weights, learned.settled, 1.0)
+        self.scorer.learn(request, arm, reward, costs)
 
     @kernel(inline=True)
     def price(self, budget: int) -> float:

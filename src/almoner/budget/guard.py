@@ -1,6 +1,7 @@
 """The guard masks any arm that could take a total past its cap, so caps hold by construction."""
 
 import math
+from typing import Final
 
 import numpy as np
 
@@ -23,8 +24,8 @@ class Guard(Part):
     can always be paid.
     """
 
-    enabled: bool
-    declared: Floats  # Per budget: the dearest payment known in advance.
+    enabled: Final[bool]
+    declared: Final[Floats]  # Per budget: the dearest payment known in advance.
     dearest: Floats  # Per budget: the dearest payment offered so far.
     refusals: Ints  # Per constraint: decisions that it limited since its budget last paid out.
     offered: Scratch  # `dearest`, with the current request counted.
@@ -51,12 +52,12 @@ class Guard(Part):
                 worst = costs.worst(request, arm, budget)
                 if offered[budget] < worst <= constraints.caps[budget]:
                     offered[budget] = worst
-        for rule in range(len(constraints.first)):
+        for rule in range(len(constraints.sizes)):
             size, own = constraints.sizes[rule], request.groups[rule]
             if size < 3:
                 continue
-            lower, payment = constraints.first[rule] + size, self._payment(totals, rule, offered)
-            behind = self._furthest_behind(totals, constraints.first[rule], size, own)
+            lower, payment = constraints.lower(rule, 0), self._payment(totals, rule, offered)
+            behind = self._furthest_behind(totals, constraints.upper(rule, 0), size, own)
             # A group that a user's correction put past its cap may always be paid.
             beyond = behind and room[lower + own] + totals.held.value(lower + own) < 0.0
             for j in range(lower, lower + size):
@@ -89,8 +90,8 @@ class Guard(Part):
     @kernel(inline=True)
     def _payment(self, totals: Totals, rule: int, dearest: Floats) -> float:
         """The z that a rule's reserve is sized for: no larger payment may use it."""
-        upper, others = totals.constraints.first[rule], totals.constraints.sizes[rule] - 1
-        budget, cap = totals.constraints.source[upper], totals.constraints.caps[upper]
+        constraints, others = totals.constraints, totals.constraints.sizes[rule] - 1
+        budget, cap = constraints.budget(rule), constraints.caps[constraints.upper(rule, 0)]
         # One freak fare must not put the whole band in reserve.
         payment = max(self.declared[budget], min(dearest[budget], cap / (2 * others)))
         return float(payment) if others > 1 else 0.0

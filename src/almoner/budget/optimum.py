@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from almoner import checks
 from almoner.budget.dual import Dual
-from almoner.budget.rules.constraints import Constraints, Parity, check_groups
+from almoner.budget.rules.constraints import Constraints
+from almoner.budget.rules.parity import Parity, check_groups
 from almoner.compiled import Floats, Ints, kernel
 from almoner.errors import InputError
 

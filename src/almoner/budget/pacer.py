@@ -1,5 +1,7 @@
 """What every pacer offers. A pacer sets the prices that spread a budget over the horizon."""
 
+from typing import Final
+
 import numpy as np
 
 from almoner.budget.guard import Guard
@@ -36,10 +38,10 @@ class Books(Part):
         constraints, remaining = self.totals.constraints, self.remaining()
         for j in range(len(allowances)):
             allowances[j] = (constraints.caps[j] - self.totals.committed(j)) / remaining
-        for rule in range(len(constraints.first)):
-            lower = constraints.first[rule] + constraints.sizes[rule]
-            for j in range(lower, lower + constraints.sizes[rule]):
-                allowances[j] -= self.guard.reserve(self.totals, rule) / remaining
+        for rule in range(len(constraints.sizes)):
+            reserve = self.guard.reserve(self.totals, rule)
+            for group in range(constraints.sizes[rule]):
+                allowances[constraints.lower(rule, group)] -= reserve / remaining
 
 
 class Prices(Part):
@@ -47,9 +49,22 @@ class Prices(Part):
 
     values: Floats  # Reward per unit of each constraint.
     temperature: float  # Arms whose priced scores are about this close are mixed at random.
+    started: int  # The rounds that had passed when this pacer took over.
+    n_budgets: Final[int]
 
     def __init__(self, constraints: Constraints) -> None:
-        self.values = np.zeros(len(constraints.caps))
+        self.values, self.n_budgets = np.zeros(len(constraints.caps)), constraints.n_budgets
+
+    def start_from(self, old: "Prices") -> None:
+        """Take another pacer's prices as a first guess. Its past requests are out of date."""
+        alike = (len(old.values), old.n_budgets) == (len(self.values), self.n_budgets)
+        kept = len(old.values) if alike else old.n_budgets
+        self.values[:kept] = old.values[:kept]
+
+    @kernel(inline=True)
+    def age(self, books: Books) -> int:
+        """The rounds that this pacer has seen."""
+        return books.rounds - self.started
 
     def reserve(self, shape: Shape) -> None:
         """Make room for requests of this shape."""

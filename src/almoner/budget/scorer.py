@@ -1,6 +1,7 @@
 """What each arm is worth and what it is expected to cost, before prices."""
 
 import math
+from typing import Final
 
 import numpy as np
 
@@ -54,6 +55,13 @@ class Scorer(Part):
             self.tries[arm] += 1
         self.learner.commit(request, arm)
 
+    @kernel(inline=True)
+    def learn(self, request: Request, arm: int, reward: float, bills: Floats) -> None:
+        """Teach both models an outcome. A bill of NaN teaches nothing."""
+        for budget in range(len(bills)):
+            self.costs.learn(request, arm, budget, math.nan, bills[budget])
+        self.learner.model.update(request, arm, reward)
+
 
 class BlindScorer(Scorer):
     """Draws a paid arm at random, and wants it in proportion to its cost.
@@ -62,7 +70,7 @@ class BlindScorer(Scorer):
     with no regard to who gains.
     """
 
-    budget: Floats
+    budget: Final[Floats]
 
     def __init__(self, learner: Learner, costs: Costs, budget: Floats) -> None:
         super().__init__(learner, costs, 0)

@@ -1,8 +1,11 @@
 """Running totals of money that rounding cannot push past a cap."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from almoner.budget.rules.constraints import Constraints
+from almoner.budget.rules.parity import Parity
 from almoner.compiled import Flags, Floats, Part, kernel
 
 # A float differs from the decimal that was typed by up to 2⁻⁵³ of its size; this covers the
@@ -18,6 +21,9 @@ class Sums(Part):
 
     def __init__(self, count: int) -> None:
         self.high, self.low = np.zeros((2, count))
+
+    def values(self) -> Floats:
+        return self.high + self.low
 
     @kernel(inline=True)
     def add(self, index: int, amount: float) -> None:
@@ -52,7 +58,7 @@ class Totals(Part):
     def amounts(self) -> tuple[Floats, Floats, Flags]:
         """Spent and held as people write them (3 × 0.1 is 0.3), and which caps are passed."""
         spent, held = (
-            np.array([float(f"{value:.15g}") for value in sums.high + sums.low])
+            np.array([float(f"{value:.15g}") for value in sums.values()])
             for sums in (self.spent, self.held)
         )
         room = np.zeros(len(spent))
@@ -63,6 +69,21 @@ class Totals(Part):
         )
         spent = np.where(passed, spent, np.minimum(spent, caps))
         return spent, np.where(passed | (spent + held <= caps), held, caps - spent), passed
+
+    def restate(self, old: "Totals", parity: Iterable[tuple[Parity, Floats, Floats]]) -> None:
+        """Go on from totals that were kept under other settings.
+
+        Budgets stand as they did. Each rule is given with what its groups have spent and hold.
+        """
+        self.inherit(old)
+        added = slice(old.constraints.n_budgets, None)
+        for sums in self.spent, self.held:
+            sums.high[added] = sums.low[added] = 0.0
+        self.gross[added] = self.pending[added] = 0.0
+        for index, (rule, spent, held) in enumerate(parity):
+            own, weights = self.constraints.span(index), rule.weights()
+            self.spent.high[own], self.gross[own] = weights @ spent, np.abs(weights) @ spent
+            self.held.high[own], self.pending[own] = np.maximum(weights, 0) @ held, weights @ held
 
     @kernel
     def measure(self, room: Floats) -> None:
@@ -92,7 +113,8 @@ class Totals(Part):
             amount = sign * weights[j] * costs[source[j]]
             if amount != 0.0:
                 self.spent.add(j, amount)
-                self.gross[j] += abs(amount)
+                # What is given back takes its rounding with it, however large it was.
+                self.gross[j] = max(self.gross[j] + sign * abs(amount), abs(self.spent.value(j)))
 
     @kernel
     def hold(self, weights: Floats, maxima: Floats, expected: Floats) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from almoner.budget.rules.constraints import Parity
+from almoner.budget.rules.parity import Parity
 from almoner.campaign.file.node import suggest
 from almoner.campaign.file.spec import Spec
 from almoner.compiled import Floats
@@ -42,8 +42,9 @@ def assemble(spec: Spec, shape: Shape, blind: bool = False) -> Budgeted:
 
 
 def declared_costs(spec: Spec) -> Floats:
-    """Per arm and budget, the most that a decision can cost; 0 where each request says."""
-    return _cost_table(spec, lambda cost: cost.declared)
+    """Per arm and budget, the most that a decision can cost now; 0 where each request says."""
+    offered = np.array([not arm.retired for arm in spec.arms.values()])
+    return np.where(offered[:, None], _cost_table(spec, lambda cost: cost.declared), 0.0)
 
 
 def _cost_table(spec: Spec, amount: Any) -> Floats:

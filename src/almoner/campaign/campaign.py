@@ -1,35 +1,29 @@
-"""A campaign: named arms, records and money. The rules about ids are all here."""
+"""A campaign: named arms, records and money."""
 
-import hashlib
+import math
 import os
 import time
+from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from operator import attrgetter
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
-from almoner.campaign import pacing
+from almoner.campaign import expiry, pacing, standings
+from almoner.campaign.amend import amend
+from almoner.campaign.answers import Decision, Receipt, Standing
 from almoner.campaign.explain import ArmExplanation, explain
 from almoner.campaign.features.records import Rows
 from almoner.campaign.file import read_spec
 from almoner.campaign.file.spec import Spec
-from almoner.campaign.ledger.events import (
-    CANCELLED,
-    DECIDED,
-    EXPIRED,
-    LATE,
-    OBSERVED,
-    UNDRAWN,
-    WITHDRAWN,
-    Ticket,
-)
-from almoner.campaign.ledger.ids import AUTOMATIC, read_id, read_new_id
-from almoner.campaign.ledger.memory import Ledger, MemoryLedger
+from almoner.campaign.ledger.events import STANDINGS, Event, Ticket
+from almoner.campaign.ledger.ids import AUTOMATIC, check_unreserved, id_key, read_id
+from almoner.campaign.ledger.ledger import Ledger
+from almoner.campaign.ledger.memory import MemoryLedger
+from almoner.campaign.ledger.settings import Settings
 from almoner.campaign.lottery import HELD_OUT
 from almoner.campaign.state import State
 from almoner.campaign.status import Status, read_status
@@ -38,23 +32,9 @@ from almoner.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
-
-class Decision(Struct, frozen=True, gc=False):
-    """`probability` is that with which `arm` was drawn, after masks, prices and the holdout."""
-
-    id: str
-    arm: str
-    probability: float
-    holdout: bool
-
-
-class Receipt(Struct, frozen=True):
-    """What became of the rows of a table of outcomes. `late` ones are among the `new`."""
-
-    new: int
-    late: int
-    repeated: int
-    blank: int
+Source = str | os.PathLike[str] | Mapping[str, Any] | Spec
+Store = str | os.PathLike[str]
+Clock = Callable[[], float]
 
 
 class Campaign:
@@ -62,35 +42,65 @@ class Campaign:
 
     `spec` is the path of a campaign file, or a dict of the same shape. `store` is the path of an
     SQLite file or a postgresql:// address, made if need be unless `create` is off; without one the
-    campaign lives in memory. `clock` gives the time in seconds. Threads may share a campaign, and
-    processes a store.
+    campaign lives in memory. A store whose settings differ from `spec` is refused: `open` takes
+    the stored ones, and `apply` changes them. `clock` gives the time in seconds. Threads may share
+    a campaign, and processes a store.
     """
+
+    _ledger: Ledger
 
     def __init__(
         self,
-        spec: str | os.PathLike[str] | Mapping[str, Any] | Spec,
-        store: str | os.PathLike[str] | None = None,
+        spec: Source,
+        store: Store | None = None,
         *,
         create: bool = True,
-        clock: Callable[[], float] = time.time,
+        clock: Clock = time.time,
     ) -> None:
-        state = State(read_spec(spec))
-        self._clock = clock
-        self._ledger: Ledger
+        given, self._clock = read_spec(spec), clock
+        first = [replace(Settings.initial(given), at=clock())]
         if store is None:
-            self._ledger = MemoryLedger(state)
-        else:
-            from almoner.campaign.ledger.sql.ledger import StoredLedger
+            self._ledger = MemoryLedger(State(first))
+            return
+        self._ledger = _open(store, clock, State(first) if create else None)
+        try:
+            if changed := self.differences(given):
+                raise InputError(
+                    f"the campaign differs from the stored one ({_brief(changed)}); use the "
+                    "current file, or make this one current with `almoner apply` or "
+                    "Campaign.open(store).apply(file)"
+                )
+        except BaseException:
+            self.close()
+            raise
 
-            self._ledger = StoredLedger(state, store, create, clock)
+    @classmethod
+    def open(cls, store: Store, *, clock: Clock = time.time) -> Self:
+        """The campaign in a store, with the settings that are stored there."""
+        campaign = cls.__new__(cls)
+        campaign._clock, campaign._ledger = clock, _open(store, clock, None)
+        return campaign
 
     @property
     def state(self) -> State:
-        return self._ledger.state
+        with self._ledger.reading:
+            return self._ledger.state
 
     @property
     def spec(self) -> Spec:
-        return self._ledger.state.spec
+        """The settings in force."""
+        return self.state.spec
+
+    def apply(self, spec: Source, *, dry_run: bool = False) -> list[str]:
+        """Change the settings from now on, for every process. Returns the differences.
+
+        What was decided keeps its price, and what was learned is kept. `dry_run` changes nothing.
+        """
+        return amend(self._ledger, read_spec(spec), self._clock, dry_run)
+
+    def differences(self, spec: Source) -> list[str]:
+        """How a campaign file differs from the settings in force. Refuses another campaign's."""
+        return self.state.versions[-1].compare(read_spec(spec))
 
     def decide(
         self,
@@ -100,103 +110,83 @@ class Campaign:
     ) -> Decision:
         """Choose an arm for a record, and charge or hold its cost.
 
-        Repeating an `id` returns the first answer and charges nothing. Raises `BudgetExhausted`
-        if none of the `allowed` arms is affordable.
-        """
-        ledger, key = self._ledger, None if id is None else read_new_id(id)
-        with ledger.lock:
-            state = ledger.state
-            row = state.records.read(record)
-            flags = None if allowed is None else state.check_allowed(allowed)
-            if key is not None and (ticket := ledger.find(key)) is not None:
-                _check_same_record(ticket, row)
-            else:
-                now = self._clock()
-                horizon = self._prepare(now, 1) if state.timed else None
-                arm, chance, trial, round = state.decide(row, flags, horizon)
-                key, mask = key or f"{AUTOMATIC}{round}", None if flags is None else flags.tobytes()
-                ticket = Ticket(key, DECIDED, round, now, row, arm, chance, trial, mask, horizon)
-                ledger.write(ticket)
-        return Decision(
-            key, state.arms.names[ticket.arm], ticket.probability, ticket.trial == HELD_OUT
-        )
-
-    def observe(
-        self, id: str | int, reward: float, costs: Mapping[str, float] | None = None
-    ) -> None:
-        """Learn a decision's outcome and settle its holds. `costs` are those with a `max`.
-
-        Repeating an outcome is harmless. One that comes after the waiting time still counts.
+        Repeating an `id` returns the first answer, marked as repeated, and charges nothing. Raises
+        `BudgetExhausted` if none of the `allowed` arms is affordable.
         """
         ledger = self._ledger
-        with ledger.lock:
+        with ledger.writing:
             state = ledger.state
-            ticket = (type(id) is str and ledger.find(id)) or self._find(id)
-            value, paid = state.check_reward(reward), state.check_costs(ticket.arm, costs)
-            if ticket.kind == DECIDED:  # The usual case, without the arrays that `apply` builds.
-                state.observe(ticket.row, ticket.arm, value, paid, ticket.trial)
-                ticket.kind, ticket.reward, ticket.costs = OBSERVED, value, paid
-                ledger.write(ticket)
-            elif (changed := _with_outcome(ticket, value, paid)) is not None:
-                self._apply([changed])
+            row = state.records.read(record)
+            flags = None if allowed is None else state.inputs.allowed(allowed)
+            if id is None:
+                id = key = f"{AUTOMATIC}{state.rounds + 1}"
+            else:
+                check_unreserved(id := read_id(id))
+                alike = ledger.find(key := id_key(id))
+                if alike and (known := standings.recognise(state, id, row, alike)):
+                    return _decision(state, known.ticket, True, known.cancelled)
+            now, horizon = self._clock(), None
+            if state.timed:
+                expiry.expire_some(ledger, now)
+                horizon = pacing.expected_horizon(state, now, 1)
+            event = Event(Ticket(id, key, state.version, now, row, flags, horizon), now)
+            state.take_one(event)
+            ledger.write(event)
+        return _decision(state, event.ticket, False, False)
+
+    def observe(
+        self, id: str | int, reward: float | None = None, costs: Mapping[str, float] | None = None
+    ) -> None:
+        """Learn a decision's reward, its `costs` that have a `max`, or both, and settle its holds.
+
+        They may come in either order. Repeating one is harmless, and a late one still counts.
+        """
+        self._report(id, reward, costs, False)
+
+    def correct(
+        self, id: str | int, reward: float | None = None, costs: Mapping[str, float] | None = None
+    ) -> None:
+        """Replace a decision's reward, any of its costs, or both. `history` keeps the old ones."""
+        self._report(id, reward, costs, True)
 
     def cancel(self, id: str | int) -> None:
         """Free the money of a decision that was not carried out. Repeating this is harmless."""
-        with self._ledger.lock:
-            ticket = self._find(id)
-            if ticket.kind in (OBSERVED, LATE):
-                raise InputError(f"decision {ticket.id!r} has an outcome, so cannot be cancelled")
-            if ticket.kind in (DECIDED, EXPIRED):
-                kind = CANCELLED if ticket.kind == DECIDED else WITHDRAWN
-                self._apply([replace(ticket, kind=kind)])
+        with self._ledger.writing:
+            if event := standings.cancelled(self._find(id), self._clock()):
+                self._ledger.record([event])
 
-    def assign(self, people: object) -> "pl.DataFrame":
+    def assign(self, people: object, *, dry_run: bool = False) -> "pl.DataFrame":
         """`decide` for every row of a file or frame: all of them, or none if one is refused.
 
-        Returns id, arm, probability and holdout in the rows' order, which has no effect on them.
-        Assigning the same rows again returns the same answers and charges nothing.
+        Returns the fields of each `Decision` in the rows' order, which has no effect on them.
+        Assigning the same rows again charges nothing twice, and finishes a run that was cut short.
+        `dry_run` stores nothing, and adds what each row would spend and hold.
         """
-        from almoner.campaign import sheets
+        from almoner.campaign.batches.assign import Assignment
 
-        table, ledger = sheets.open_people(self.state, people), self._ledger
-        with ledger.lock:
-            ids, rows = sheets.read_people(ledger.state, table)
-            tickets, new, now = ledger.find_all(ids), [], self._clock()
-            for index, (key, row) in enumerate(zip(ids, rows, strict=True)):
-                if key in tickets:
-                    sheets.blame(table, index, _check_same_record, tickets[key], row)
-                else:
-                    tickets[key] = Ticket(key, DECIDED, 0, now, row, UNDRAWN, 0.0, 0)
-                    new.append(tickets[key])
-            if twice := len(ids) - len(tickets):
-                sheets.warn(table, f"rows that repeat an id, which is charged only once: {twice:,}")
-            if undone := sum(t.kind in (CANCELLED, WITHDRAWN) for t in tickets.values()):
-                sheets.warn(table, f"rows whose decision was cancelled, and is unpaid: {undone:,}")
-            horizon = self._prepare(now, len(new))
-            for round, ticket in enumerate(self._shuffle(new), ledger.state.rounds + 1):
-                ticket.round, ticket.horizon = round, horizon
-            self._apply(new)
-            return sheets.decisions(ledger.state, [tickets[key] for key in ids])
+        assignment = Assignment(self._ledger, people, self._clock)
+        return assignment.try_out() if dry_run else assignment.store()
 
-    def observe_many(self, outcomes: object) -> Receipt:
-        """`observe` for every row of a file or frame that has a reward: all of them, or none."""
-        from almoner.campaign import sheets
+    def observe_many(self, outcomes: object, *, confirm: bool = False) -> Receipt:
+        """`observe` for every row of a file or frame: all of them, or none if one is refused.
 
-        whole, ledger = sheets.open_outcomes(self.state, outcomes), self._ledger
-        with ledger.lock:
-            table, ids, rewards = sheets.read_outcomes(ledger.state, whole)
-            tickets, new = ledger.find_all(ids), []
-            for index, key in enumerate(ids):
-                if key not in tickets:
-                    sheets.blame(table, index, self._find, key)
-            costs = sheets.read_costs(ledger.state, table, [tickets[key].arm for key in ids])
-            for index, (key, reward, paid) in enumerate(zip(ids, rewards, costs, strict=True)):
-                if changed := sheets.blame(table, index, _with_outcome, tickets[key], reward, paid):
-                    tickets[key] = changed
-                    new.append(changed)
-            self._apply(self._shuffle(new))
-        late = sum(ticket.kind == LATE for ticket in new)
-        return Receipt(len(new), late, len(table) - len(new), len(whole) - len(table))
+        A value far beyond its `max` or range is refused, unless you `confirm` it.
+        """
+        from almoner.campaign.batches.outcomes import report
+
+        return report(self._ledger, outcomes, self._clock, False, confirm)
+
+    def correct_many(self, outcomes: object, *, confirm: bool = False) -> Receipt:
+        """As `observe_many`, but a row replaces what was reported before."""
+        from almoner.campaign.batches.outcomes import report
+
+        return report(self._ledger, outcomes, self._clock, True, confirm)
+
+    def cancel_many(self, decisions: object) -> Receipt:
+        """`cancel` for the id in every row of a file or frame, or for none if one is refused."""
+        from almoner.campaign.batches.outcomes import cancel
+
+        return cancel(self._ledger, decisions, self._clock)
 
     def learn(
         self,
@@ -211,38 +201,41 @@ class Campaign:
         per budget, with NaN where none was reported. Returns False, and changes nothing, if the
         same arrays were learned before.
         """
-        with self._ledger.lock:
-            history = self.state.check_history(rows, arms, rewards, costs)
-            digest = hashlib.sha256(b"".join(part.tobytes() for part in history)).hexdigest()
-            if new := self._ledger.write_history(digest, history):
-                self.state.learn(*history)
-        return new
+        from almoner.campaign.ledger.past import teach
+
+        state = self.state
+        past = state.inputs.past_rows(state.records.check_rows(rows), arms, rewards, costs)
+        return teach(self._ledger, past, state.version, self._clock)
 
     def status(self) -> Status:
-        with self._ledger.lock:
-            now = self._clock()
-            self._expire(now)
-            progress = pacing.share_of_time(self.spec, self._started(now), now)
-            return read_status(self.state, progress, self._ledger.changes())
+        """Where the campaign stands. Like `explain`, `history` and `export`, it changes nothing."""
+        now = self._clock()
+        with expiry.as_of(self._ledger, now) as present:
+            return read_status(present.state, now)
 
     def explain(
         self, record: Mapping[str, Any], allowed: Iterable[str] | None = None
     ) -> dict[str, ArmExplanation]:
-        """Per arm: expected reward and cost, price, probability and any mask. Decides nothing."""
-        with self._ledger.lock:
-            state = self.state
-            row, flags = state.records.read(record), state.check_allowed(allowed)
-            with state.paced(self._prepare(self._clock(), 1)):
-                return explain(state, np.frombuffer(row).copy(), flags)
+        """Per arm: expected reward and cost, price, probability and any mask."""
+        now = self._clock()
+        with expiry.as_of(self._ledger, now) as (state, _, _):
+            row, flags = state.records.read(record), state.inputs.allowed(allowed)
+            with state.paced(pacing.expected_horizon(state, now, 1)):
+                return explain(state, row, flags)
+
+    def history(self, id: str | int) -> list[Standing]:
+        """All that the ledger has recorded of one decision, oldest first."""
+        with self._ledger.reading:
+            state, events = self._ledger.state, self._ledger.history(self._find(id))
+        return [_standing(state, event) for event in events]
 
     def export(self) -> "pl.DataFrame":
         """A row per decision, in order, with its record, outcome and money."""
-        from almoner.campaign import export
+        from almoner.campaign.batches.export import log
 
-        with self._ledger.lock:
-            self._expire(self._clock())
-            state, pages = self.state, self._ledger.pages()
-        return export.log(state, pages)
+        with expiry.as_of(self._ledger, self._clock()) as present:
+            pass
+        return log(self._ledger, present)
 
     @contextmanager
     def one_commit(self, ids: Iterable[str | int] = ()) -> Iterator[None]:
@@ -250,9 +243,17 @@ class Campaign:
 
         Naming the `ids` that the calls will use saves a query for each.
         """
-        with self._ledger.lock:
-            self._ledger.expect([str(id) for id in ids])
+        keys = []
+        for id in ids:
+            with suppress(InputError):  # The call that uses it will say what is wrong.
+                keys.append(id_key(read_id(id)))
+        with self._ledger.writing:
+            self._ledger.expect(keys)
             yield
+
+    def ping(self) -> None:
+        """Raises `StoreError` if the store cannot be reached. Waits for no other work."""
+        self._ledger.ping()
 
     def close(self) -> None:
         """Let go of the store's connection. Everything is already saved."""
@@ -264,55 +265,45 @@ class Campaign:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    def _find(self, id: object) -> Ticket:
-        if (ticket := self._ledger.find(read_id(id))) is None:
-            raise InputError(f"no decision has the id {id!r}; use one that was decided here")
-        return ticket
+    def _find(self, id: object) -> Event:
+        text = read_id(id)
+        return standings.identify(text, self._ledger.find(id_key(text)) or ())
 
-    def _apply(self, tickets: list[Ticket]) -> None:
-        self.state.apply(tickets)
-        for ticket in tickets:
-            self._ledger.write(ticket)
-
-    def _shuffle(self, tickets: list[Ticket]) -> list[Ticket]:
-        """In place, to an order that depends on the seed and the ids alone."""
-        tickets.sort(key=attrgetter("id"))
-        seed = None if self.spec.seed is None else [self.spec.seed, self.state.rounds]
-        np.random.default_rng(seed).shuffle(tickets)
-        return tickets
-
-    def _prepare(self, now: float, queued: int) -> float | None:
-        """Resolve what is overdue, and return the horizon to pace `queued` decisions by."""
-        self._expire(now)
-        state = self.state
-        return pacing.expected_horizon(state.spec, self._started(now), now, state.rounds, queued)
-
-    def _started(self, now: float) -> float:
-        started = self._ledger.started()
-        return now if started is None else started
-
-    def _expire(self, now: float) -> None:
-        if (wait := self.spec.wait) and (overdue := self._ledger.overdue(now - wait.duration)):
-            self._apply([replace(ticket, kind=EXPIRED, assumed=wait.reward) for ticket in overdue])
+    def _report(self, id: object, reward: Any, costs: Any, correcting: bool) -> None:
+        ledger = self._ledger
+        with ledger.writing:
+            state, last = ledger.state, self._find(id)
+            bills = None if costs is None else state.inputs.bills(last.ticket, costs, correcting)
+            if reward is not None:
+                reward = state.inputs.reward(reward)
+            elif bills is None:
+                raise InputError("give a reward, costs or both")
+            now = self._clock()
+            if event := standings.reported(last, now, state.spec.wait, reward, bills, correcting):
+                state.take_one(event)
+                ledger.write(event)
 
 
-def _check_same_record(ticket: Ticket, row: bytes) -> None:
-    if ticket.row != row:
-        raise InputError(
-            f"id {ticket.id!r} was already used for a different record; give each its own id"
-        )
+def _open(store: Any, clock: Clock, first: State | None) -> Ledger:
+    from almoner.campaign.ledger.sql.ledger import StoredLedger
+
+    return StoredLedger(store, clock, first)
 
 
-def _with_outcome(ticket: Ticket, reward: float, costs: bytes) -> Ticket | None:
-    """The ticket after this outcome, or None if it has had it already."""
-    if ticket.kind in (DECIDED, EXPIRED):
-        kind = OBSERVED if ticket.kind == DECIDED else LATE
-        return replace(ticket, kind=kind, reward=reward, costs=costs)
-    if ticket.kind in (CANCELLED, WITHDRAWN):
-        raise InputError(f"decision {ticket.id!r} was cancelled; leave its outcome out")
-    if (ticket.reward, ticket.costs) != (reward, costs):
-        raise InputError(
-            f"decision {ticket.id!r} already has a different outcome, with the reward "
-            f"{ticket.reward:g}; repeat that one or leave it out"
-        )
-    return None
+def _brief(changed: list[str]) -> str:
+    more = f"; and {len(changed) - 3} more" if len(changed) > 3 else ""
+    return "; ".join(changed[:3]) + more
+
+
+def _decision(state: State, ticket: Ticket, repeated: bool, cancelled: bool) -> Decision:
+    arm, held_out = state.arms.names[ticket.arm], ticket.side == HELD_OUT
+    return Decision(ticket.id, arm, ticket.probability, held_out, repeated, cancelled)
+
+
+def _standing(state: State, event: Event) -> Standing:
+    bills = zip(state.budgets, array("d", event.bills or b""), strict=False)
+    money = state.money_of([event])[0].tolist()
+    spent, held = (dict(zip(state.budgets, amounts, strict=True)) for amounts in money)
+    costs = {name: bill for name, bill in bills if not math.isnan(bill)}
+    at = datetime.fromtimestamp(event.at, UTC)
+    return Standing(at, STANDINGS[event.kind], event.counted, costs, spent, held)

@@ -5,10 +5,9 @@ from msgspec import Struct
 
 from almoner.budget.allocator import NOT_ALLOWED
 from almoner.budget.guard import OPEN
-from almoner.campaign.features.encoding import Encoder
 from almoner.campaign.lottery import Lottery
 from almoner.campaign.state import State
-from almoner.compiled import Flags, Floats, kernel
+from almoner.compiled import Floats, kernel
 from almoner.models.request import Request
 
 
@@ -26,20 +25,20 @@ class ArmExplanation(Struct, frozen=True):
 
 
 @kernel
-def _weigh(engine: Lottery, encoder: Encoder, request: Request, row: Floats, table: Floats) -> None:
-    encoder.encode(row, request)
+def _weigh(engine: Lottery, request: Request, table: Floats) -> None:
     engine.weigh(request)
     for arm in range(request.n_arms):
         table[arm, 0] = engine.allocator.scorer.learner.model.expected(arm)
         table[arm, 1] = engine.chance(request, arm)
 
 
-def explain(state: State, row: Floats, allowed: Flags | None) -> dict[str, ArmExplanation]:
+def explain(state: State, row: bytes, allowed: bytes | None) -> dict[str, ArmExplanation]:
     allocator, table = state.engine.allocator, np.zeros((state.shape.n_arms, 2))
     request, tally = Request(state.shape), state.engine.tally.state
+    state.encoder.encode(np.frombuffer(row).copy(), request)
     if allowed is not None:
-        request.restricted, request.allowed = True, allowed
-    _weigh(state.engine, state.encoder, request, row, table)
+        request.restricted, request.allowed[:] = True, np.frombuffer(allowed, np.bool_)
+    _weigh(state.engine, request, table)
     state.engine.tally.state = tally
     return {
         name: ArmExplanation(
@@ -56,6 +55,8 @@ def explain(state: State, row: Floats, allowed: Flags | None) -> dict[str, ArmEx
 def _why_masked(state: State, request: Request, arm: int) -> str | None:
     allocator = state.engine.allocator
     blocker, constraints = allocator.blockers[arm], allocator.books.totals.constraints
+    if not state.encoder.offered[arm]:
+        return "retired"
     if blocker in (OPEN, NOT_ALLOWED):
         return None if blocker == OPEN else "not allowed for this request"
     costs, budget = allocator.scorer.costs, constraints.source[blocker]
@@ -67,9 +68,8 @@ def _why_masked(state: State, request: Request, arm: int) -> str | None:
         return (
             f"it may cost {worst:.12g} of {state.budgets[budget]}, and {left:.12g} is left{on_hold}"
         )
-    index = int(np.searchsorted(constraints.first, blocker, side="right")) - 1
+    index, group, behind = constraints.locate(blocker)
     rule = state.spec.fairness[index]
-    behind, group = divmod(blocker - constraints.first[index], len(rule.shares))
     return (
         f"paying {worst:.12g} of {rule.budget} could put {rule.by} {list(rule.shares)[group]!r} "
         f"too far {'behind' if behind else 'ahead of'} the others"

@@ -1,13 +1,14 @@
 """A campaign's draw: from an explicit distribution, so that every decision has a probability."""
 
+from typing import Final
+
 import numpy as np
 
 from almoner.budget.allocator import Allocator
 from almoner.budget.guard import OPEN
-from almoner.compiled import Floats, Ints, Random, Scratch, kernel
+from almoner.compiled import Floats, Random, Scratch, kernel
 from almoner.compiled.arrays import fill
 from almoner.exploration.learner import Engine
-from almoner.models.means import Means
 from almoner.models.request import Request, Shape
 
 _DRAWS = 16
@@ -26,30 +27,19 @@ class Lottery(Engine):
     """
 
     allocator: Allocator
-    holdout: float
+    holdout: Final[float]
     tally: Random
     probability: float  # Of the last arm proposed.
-    trial: int  # The last proposal's side of the holdout.
-    outcomes: Means  # Of each side.
-    given: Ints  # Per arm: how many got it, as `Constraints.count` lays them out.
+    side: int  # The last proposal's side of the holdout.
     probabilities: Scratch
     allowances: Scratch
 
     def __init__(self, allocator: Allocator, shape: Shape, holdout: float, random: Random) -> None:
-        self.allocator, self.holdout, self.random, self.tally = (
-            allocator,
-            holdout,
-            random,
-            Random(0),
-        )
-        self.outcomes = Means(3)
-        constraints = allocator.books.totals.constraints
+        self.allocator, self.holdout = allocator, holdout
+        self.random, self.tally = random, Random(0)
         allocator.books.served_share = 1.0 - holdout
-        self.given = np.zeros((shape.n_arms, constraints.n_slots()), np.int64)
-        self.probabilities, self.allowances = (
-            np.zeros(shape.n_arms),
-            np.zeros(len(constraints.caps)),
-        )
+        self.probabilities = np.zeros(shape.n_arms)
+        self.allowances = np.zeros(len(allocator.prices.values))
 
     def reseed(self, *path: int) -> None:
         super().reseed(*path)
@@ -85,11 +75,11 @@ class Lottery(Engine):
     def propose(self, request: Request) -> int:
         if not self.weigh(request):
             return -1
-        self.trial = HELD_OUT if self.random.uniform() < self.holdout else SERVED
+        self.side = HELD_OUT if self.random.uniform() < self.holdout else SERVED
         if not request.allows(0):
-            self.trial = EXEMPT
+            self.side = EXEMPT
         chosen, left = 0, self.random.uniform()
-        for arm in range(0 if self.trial == HELD_OUT else request.n_arms):
+        for arm in range(0 if self.side == HELD_OUT else request.n_arms):
             if self.probabilities[arm] > 0.0 and left > 0.0:
                 chosen = arm
                 left -= self.probabilities[arm]
@@ -99,12 +89,6 @@ class Lottery(Engine):
     @kernel(inline=True)
     def commit(self, request: Request, arm: int) -> None:
         self.allocator.commit(request, arm)
-        self.allocator.books.totals.constraints.count(request.groups, self.given[arm], 1)
-
-    @kernel(inline=True)
-    def cancel(self, request: Request, arm: int) -> None:
-        self.allocator.cancel(request, arm)
-        self.allocator.books.totals.constraints.count(request.groups, self.given[arm], -1)
 
     @kernel(inline=True)
     def accepts(self, reward: float) -> bool:

@@ -1,14 +1,15 @@
 """Where a campaign stands: its budgets, its parity and its measured lift."""
 
 import math
-from collections.abc import Sequence
+from datetime import UTC, datetime
 
 import numpy as np
 from msgspec import Struct
 
+from almoner.campaign import pacing
+from almoner.campaign.answers import Change
 from almoner.campaign.assembly import declared_costs
-from almoner.campaign.file.changes import Change
-from almoner.campaign.ledger.events import CANCELLED, EXPIRED, LATE, WITHDRAWN
+from almoner.campaign.ledger.events import CANCELLED, EXPIRED, LATE, OBSERVED, WAITING, WITHDRAWN
 from almoner.campaign.lottery import HELD_OUT, SERVED
 from almoner.campaign.state import State
 from almoner.compiled import Flags, Floats
@@ -43,7 +44,8 @@ class FairnessStatus(Struct, frozen=True):
     """Two measures of parity, each the largest over groups, per decision of the horizon.
 
     `gap` is |S_g/γ_g − S|/T with the declared shares γ, which the guard keeps within `tolerance`.
-    `observed_gap` is the same with the shares of those who came.
+    `observed_gap` is the same with the shares of those who came. Both count from when the rule
+    got its present groups.
     """
 
     budget: str
@@ -93,10 +95,8 @@ class Status(Struct, frozen=True):
     notes: list[str]
 
 
-def read_status(
-    state: State, progress: float | None = None, changes: Sequence[Change] = ()
-) -> Status:
-    allocator, outcomes = state.engine.allocator, state.engine.outcomes
+def read_status(state: State, now: float) -> Status:
+    allocator, accounts = state.engine.allocator, state.accounts
     spent, held, passed = allocator.books.totals.amounts()
     blocked = _blocked_by_holds(state, held)
     budgets = {
@@ -107,30 +107,32 @@ def read_status(
             float(allocator.prices.values[j]),
             bool(blocked[j]),
             bool(passed[j]),
-            int(allocator.scorer.costs.overruns[j]),
+            int(accounts.overruns[j]),
         )
         for j, (name, total) in enumerate(state.spec.budgets.items())
     }
     fairness = [_fairness(state, i, spent, passed, blocked) for i in range(state.shape.n_rules)]
-    resolved, counts = outcomes.observations, state.counts.tolist()
-    expired = counts[EXPIRED] - counts[LATE] - counts[WITHDRAWN]
-    cancelled = counts[CANCELLED] + counts[WITHDRAWN]
+    counts, resolved = accounts.standings.tolist(), int(accounts.outcomes.sum())
+    changes = [
+        Change(datetime.fromtimestamp(settings.at, UTC), settings.round, list(settings.changed))
+        for settings in state.versions[1:]
+    ]
     return Status(
         state.spec.horizon,
         state.rounds,
-        resolved - expired,
-        state.rounds - resolved - cancelled,
-        expired,
+        counts[OBSERVED] + counts[LATE],
+        counts[WAITING],
+        counts[EXPIRED],
         counts[LATE],
-        cancelled,
+        counts[CANCELLED] + counts[WITHDRAWN],
         state.learned,
-        state.rounds / state.spec.horizon if progress is None else progress,
-        float(outcomes.counts @ outcomes.means / resolved) if resolved else None,
-        dict(zip(state.arms.names, state.engine.given[:, 0].tolist(), strict=True)),
+        pacing.progress(state, now),
+        float(accounts.rewards.values().sum() / resolved) if resolved else None,
+        dict(zip(state.arms.names, accounts.given.tolist(), strict=True)),
         budgets,
         fairness,
         _lift(state),
-        list(changes),
+        changes,
         _notes(budgets, fairness),
     )
 
@@ -141,9 +143,9 @@ def _blocked_by_holds(state: State, held: Floats) -> Flags:
     constraints, room = books.totals.constraints, np.zeros(len(held))
     books.totals.measure(room)
     weights = np.ones(len(held))
-    for rule, (upper, size) in enumerate(zip(constraints.first, constraints.sizes, strict=True)):
-        weights[upper : upper + size] = 1 / constraints.shares[upper : upper + size] - 1
-        room[upper + size : upper + 2 * size] -= books.guard.reserve(books.totals, rule)
+    for index, rule in enumerate(state.policy.parity):
+        weights[constraints.span(index)] = rule.weights().max(axis=1)
+        constraints.sides(room, index)[1] -= books.guard.reserve(books.totals, index)
     costs = np.vstack([declared_costs(state.spec), books.guard.dearest])
     needs = costs[:, constraints.source] * weights
     blocked: Flags = ((needs > np.maximum(room, 0)) & (needs <= room + held)).any(axis=0)
@@ -153,33 +155,29 @@ def _blocked_by_holds(state: State, held: Floats) -> Flags:
 def _fairness(
     state: State, index: int, spent: Floats, passed: Flags, blocked: Flags
 ) -> FairnessStatus:
-    rule, parity = state.spec.fairness[index], state.policy.parity[index]
+    rule, parity, accounts = state.spec.fairness[index], state.policy.parity[index], state.accounts
     constraints = state.engine.allocator.books.totals.constraints
-    upper, size = constraints.first[index], len(parity.shares)
-    slot = constraints.first_slots()[index]
-    given = state.engine.given[:, slot : slot + size].T
-    total, imbalances, arrived = spent[parity.budget], spent[upper : upper + size], given.sum()
-    spends = np.array([float(f"{s:.12g}") for s in (imbalances + total) * parity.shares])
-    spends[np.abs(spends) < 1e-12 * total] = 0.0
-    observed = given.sum(axis=1) / max(arrived, 1)
-    came = observed > 0
+    own, slots = constraints.span(index), accounts.slots(index, len(parity.shares))
+    people, counted = accounts.counted_people[slots], accounts.counted_spent.values()[slots]
+    observed, arrived = people / max(people.sum(), 1), people.sum()
+    per_head = counted[observed > 0] / observed[observed > 0]
     errors = np.sqrt(parity.shares * (1 - parity.shares) / max(arrived, 1))
-    holding = bool(blocked[upper : upper + 2 * size].any())
+    spends, given = accounts.group_spent.values()[slots], accounts.group_given[:, slots].T
     return FairnessStatus(
         rule.budget,
         rule.by,
         parity.tolerance,
-        float(np.abs(imbalances).max() / state.spec.horizon),
-        float(np.abs(spends[came] / observed[came] - total).max(initial=0) / state.spec.horizon),
+        float(np.abs(spent[own]).max() / state.spec.horizon),
+        float(np.abs(per_head - counted.sum()).max(initial=0) / state.spec.horizon),
         bool(arrived >= 30 and (np.abs(observed - parity.shares) > _DRIFT * errors).any()),
-        not holding and _stalled(state, index),
-        holding,
-        bool(passed[upper : upper + 2 * size].any()),
+        not blocked[own].any() and _stalled(state, index),
+        bool(blocked[own].any()),
+        bool(passed[own].any()),
         {
             name: GroupStatus(
                 float(parity.shares[g]),
                 float(observed[g]),
-                float(spends[g]),
+                float(f"{spends[g]:.15g}"),
                 dict(zip(state.arms.names, given[g].tolist(), strict=True)),
             )
             for g, name in enumerate(rule.shares)
@@ -191,7 +189,7 @@ def _stalled(state: State, index: int) -> bool:
     """Whether a rule's guard has stopped all payments, or its prices hold them to half the pace."""
     books, rule = state.engine.allocator.books, state.policy.parity[index]
     constraints, prices = books.totals.constraints, state.engine.allocator.prices.values
-    own = slice(constraints.first[index], constraints.first[index] + 2 * len(rule.shares))
+    own = constraints.span(index)
     patience = max(_STALL, _STALL / 10 / rule.shares.min())
     pace = constraints.caps[rule.budget] * min(books.rounds / books.horizon, 1.0)
     behind = books.totals.amounts()[0][rule.budget] + books.totals.pending[rule.budget] < pace / 2
@@ -200,11 +198,12 @@ def _stalled(state: State, index: int) -> bool:
 
 
 def _lift(state: State) -> Lift | None:
-    outcomes, sides = state.engine.outcomes, [SERVED, HELD_OUT]
-    counts, means = outcomes.counts[sides], outcomes.means[sides]
-    if counts.min() < 2:
+    accounts, sides = state.accounts, [SERVED, HELD_OUT]
+    if (counts := accounts.outcomes[sides]).min() < 2:
         return None
-    variances, centres = outcomes.deviations[sides] / (counts - 1) / counts, means
+    means = accounts.rewards.values()[sides] / counts
+    deviations = accounts.squares.values()[sides] - counts * (means - accounts.middle) ** 2
+    variances, centres = np.maximum(deviations, 0.0) / (counts - 1) / counts, means
     if state.spec.reward.kind == "binary":
         # One imagined success and failure a side keep the interval honest for rare outcomes
         # (Agresti and Caffo 2000).
@@ -226,7 +225,10 @@ def _notes(budgets: dict[str, BudgetStatus], fairness: list[FairnessStatus]) -> 
         if cap.blocked_by_holds:
             notes.append(f"{name} is blocked by holds. Report outcomes to free what they hold.")
         if isinstance(cap, BudgetStatus) and cap.overruns:
-            notes.append(f"{name} had {cap.overruns} reported costs above their declared max.")
+            notes.append(
+                f"{name} had {cap.overruns:,} overruns: reported costs above their declared max, "
+                "or successes after their hold was freed."
+            )
         if isinstance(cap, FairnessStatus) and cap.drifted:
             notes.append(f"{name} uses shares that differ from those of the people who came.")
         if isinstance(cap, FairnessStatus) and cap.stalled:

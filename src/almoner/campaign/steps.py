@@ -1,187 +1,182 @@
-"""The compiled step for each thing that can happen to a decision, and a loop over many."""
+"""The one compiled step that every event takes, when it happens and whenever it is replayed."""
 
 import math
-from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
 
+from almoner.budget.rules.parity import NO_GROUP
+from almoner.campaign.accounts import Accounts
 from almoner.campaign.features.encoding import Encoder
-from almoner.campaign.ledger.events import (
-    CANCELLED,
-    DECIDED,
-    EXPIRED,
-    LATE,
-    OBSERVED,
-    UNDRAWN,
-    Ticket,
-)
-from almoner.campaign.lottery import Lottery
-from almoner.compiled import Flags, Floats, Ints, Part, kernel
-from almoner.compiled.arrays import copy
-from almoner.models.means import Means
-from almoner.models.request import Request, Shape
+from almoner.campaign.ledger.events import CANCELLED, EXPIRED, LATE, STANDINGS, UNDRAWN, WITHDRAWN
+from almoner.campaign.lottery import EXEMPT, Lottery
+from almoner.campaign.tariffs import Tariffs
+from almoner.compiled import Floats, Ints, Part, Scratch, kernel
+from almoner.compiled.arrays import fill
+from almoner.models.request import Request
+
+# An event is one line of numbers. It starts with these, with NaN for what the event lacks.
+ROUND, ARM, SIDE, PROBABILITY, VERSION, KIND, WAS, REWARD, WAS_REWARD, HORIZON, MASKED = range(11)
+HEAD = MASKED + 1
+NEW = -1  # In WAS: the event is the decision itself.
+
+_KINDS = len(STANDINGS)
 
 
-class Events(Part):
-    """Tickets as columns. A number that a ticket lacks is NaN."""
+class Steps(Part):
+    """An event undoes what its decision stood for, and does what it stands for now.
+
+    So an outcome, a bill, a correction, an expiry and a cancellation are all one step. After its
+    head a line holds the row, the bills now and before, the money now and before, and a number per
+    arm: whether it is allowed, which a decision overwrites with its probability.
+    """
 
     transient: ClassVar[bool] = True
 
-    kinds: Ints
-    rows: Floats
-    arms: Ints
-    probabilities: Floats
-    trials: Ints
-    restricted: Flags
-    allowed: Flags
-    horizons: Floats
-    rewards: Floats
-    costs: Floats
-    assumed: Floats
-    unreported: Floats
+    engine: Lottery
+    accounts: Accounts
+    tariffs: Tariffs
+    encoder: Encoder
+    request: Request
+    bills: int  # Where each of these starts in a line.
+    money: int
+    arms: int
+    freed: Scratch
 
-    def __init__(self, tickets: Sequence[Ticket], shape: Shape, width: int) -> None:
-        count = len(tickets)
-        self.unreported = np.full(shape.n_budgets, np.nan)
-        unreported = self.unreported.tobytes()
-        self.kinds = np.array([t.kind for t in tickets], np.int64)
-        self.rows = _unpack([t.row for t in tickets], width)
-        self.arms = np.array([t.arm for t in tickets], np.int64)
-        self.probabilities = np.zeros(count)
-        self.trials = np.array([t.trial for t in tickets], np.int64)
-        self.restricted = np.array([t.allowed is not None for t in tickets], np.bool_)
-        # An arm that was added since is in no earlier list of allowed arms.
-        flags = [(t.allowed or b"").ljust(shape.n_arms, b"\0") for t in tickets]
-        self.allowed = np.frombuffer(bytearray().join(flags), np.bool_).reshape(count, shape.n_arms)
-        self.horizons = np.array([t.horizon for t in tickets], np.float64)
-        self.rewards = np.array([t.reward for t in tickets], np.float64)
-        self.costs = _unpack([t.costs or unreported for t in tickets], shape.n_budgets)
-        self.assumed = np.array([t.assumed for t in tickets], np.float64)
+    def __init__(
+        self, engine: Lottery, accounts: Accounts, tariffs: Tariffs, encoder: Encoder, width: int
+    ) -> None:
+        """`width` is that of a row."""
+        self.engine, self.accounts, self.tariffs, self.encoder = engine, accounts, tariffs, encoder
+        self.request, self.freed = Request(encoder.shape), np.zeros(encoder.shape.n_budgets)
+        self.bills = HEAD + width
+        self.money = self.bills + 2 * len(self.freed)
+        self.arms = self.money + 4 * len(self.freed)
 
+    @kernel(long=True)
+    def take(self, lines: Floats) -> int:
+        """Returns how many were taken. It stops at a line that makes no sense or gets no arm."""
+        for index in range(len(lines)):
+            line = lines[index]
+            self.encoder.encode(line[HEAD : self.bills], self.request)
+            if not self._sound(line) or (line[WAS] == NEW and not self._draw(line)):
+                return index
+            self._price(line)
+            self._book(line)
+            self._learn(line)
+        return len(lines)
 
-def _unpack(packed: list[bytes], width: int) -> Floats:
-    return np.frombuffer(bytearray().join(packed)).reshape(len(packed), width)
+    @kernel(long=True)
+    def learn_past(self, rows: Floats, arms: Ints, rewards: Floats, bills: Floats) -> None:
+        """Teach the models. Nothing is charged, and no round is counted."""
+        for i in range(len(rows)):
+            self.encoder.encode(rows[i], self.request)
+            self.engine.allocator.scorer.learn(self.request, arms[i], rewards[i], bills[i])
 
+    @kernel
+    def _sound(self, line: Floats) -> bool:
+        """A stored line's numbers become indices, and compiled code checks no bounds."""
+        groups, sizes = self.request.groups, self.engine.allocator.books.totals.constraints.sizes
+        sound = (UNDRAWN if line[WAS] == NEW else 0) <= line[ARM] < self.request.n_arms
+        sound &= 0 <= line[KIND] < _KINDS and NEW <= line[WAS] < _KINDS
+        sound &= 0 <= line[VERSION] - self.tariffs.first < len(self.tariffs.due)
+        for rule in range(len(groups)):
+            sound &= NO_GROUP <= groups[rule] < sizes[rule]
+        return bool(sound and 0 <= line[SIDE] <= EXEMPT)
 
-@kernel
-def decide(
-    engine: Lottery, encoder: Encoder, request: Request, row: Floats, forced: int
-) -> tuple[int, float, int, int]:
-    """Returns the arm, its probability, its side of the holdout, and the round.
+    @kernel
+    def _draw(self, line: Floats) -> bool:
+        """A recorded arm stands whatever is drawn; the draw still moves the random stream."""
+        engine, request, books = self.engine, self.request, self.engine.allocator.books
+        per_arm, planned = line[self.arms :], books.horizon
+        if line[MASKED]:
+            request.restricted = True
+            for arm in range(len(per_arm)):
+                request.allowed[arm] = per_arm[arm] != 0.0 and self.encoder.offered[arm]
+        books.horizon = planned if math.isnan(line[HORIZON]) else line[HORIZON]
+        drawn = engine.propose(request)
+        books.horizon = planned
+        if line[ARM] == UNDRAWN and drawn >= 0:
+            line[ROUND], line[ARM], line[SIDE] = books.rounds + 1, drawn, engine.side
+            line[PROBABILITY] = engine.probability
+            for arm in range(len(per_arm)):
+                per_arm[arm] = engine.chance(request, arm)
+        return bool(line[ARM] != UNDRAWN)
 
-    A `forced` arm is taken whatever is drawn; the draw still moves the random stream.
-    """
-    encoder.encode(row, request)
-    drawn = engine.propose(request)
-    arm = drawn if forced == UNDRAWN else forced
-    if arm >= 0:
-        engine.commit(request, arm)
-    return arm, engine.probability, engine.trial, engine.allocator.books.rounds
+    @kernel
+    def _price(self, line: Floats) -> None:
+        """Work out the money of a new event. One that has been priced is never priced again."""
+        count, arm, kind = len(self.freed), int(line[ARM]), line[KIND]
+        money, was = line[self.money :], line[self.money + 2 * count :]
+        if count == 0 or not math.isnan(money[0]):
+            return
+        fill(money[: 2 * count], 0.0)
+        ended = (kind == EXPIRED) | (kind == LATE)
+        for budget in range(count if _stands(kind) else 0):
+            paid = self.request.costs[arm, budget] if line[WAS] == NEW else was[budget]
+            money[budget], money[count + budget] = self.tariffs.price(
+                int(line[VERSION]),
+                arm,
+                budget,
+                paid,
+                line[REWARD],
+                line[self.bills + budget],
+                ended,
+            )
 
+    @kernel
+    def _book(self, line: Floats) -> None:
+        accounts, allocator, groups = self.accounts, self.engine.allocator, self.request.groups
+        books, count = allocator.books, len(self.freed)
+        version, arm = int(line[VERSION]), int(line[ARM])
+        money = line[self.money : self.money + 2 * count]
+        was = line[self.money + 2 * count : self.arms]
+        accounts.standings[int(line[KIND])] += 1
+        accounts.post(version, arm, groups, _stands(line[KIND]), money, 1)
+        if line[WAS] != NEW:
+            accounts.standings[int(line[WAS])] -= 1
+            accounts.post(version, arm, groups, _stands(line[WAS]), was, -1)
+        accounts.drop_uncounted(version, groups)
+        books.totals.constraints.weigh(groups, books.weights)
+        if line[WAS] == NEW:
+            planned = books.horizon
+            books.totals.charge(books.weights, money[:count], 1.0)
+            allocator.hold(self.request, arm, money[count:])
+            books.horizon = planned if math.isnan(line[HORIZON]) else line[HORIZON]
+            allocator.advance(self.request, arm)
+            books.horizon = planned
+            return
+        moved = False
+        for budget in range(count):
+            spent, was_spent, was_held = money[budget], was[budget], was[count + budget]
+            self.freed[budget] = was_held - money[count + budget]
+            moved |= spent != was_spent or self.freed[budget] != 0.0
+            accounts.overruns[budget] += self.tariffs.overruns(
+                version, arm, budget, spent, was_spent, was_held
+            )
+        if moved:
+            books.totals.release(books.weights, self.freed)
+            books.totals.charge(books.weights, was[:count], -1.0)
+            books.totals.charge(books.weights, money[:count], 1.0)
 
-@kernel
-def observe(
-    engine: Lottery,
-    encoder: Encoder,
-    request: Request,
-    row: Floats,
-    costs: Floats,
-    arm: int,
-    reward: float,
-    trial: int,
-) -> None:
-    encoder.encode(row, request)
-    engine.update(request, arm, reward, costs)
-    engine.outcomes.count(trial, reward)
-
-
-@kernel(long=True)
-def learn(
-    engine: Lottery,
-    encoder: Encoder,
-    request: Request,
-    rows: Floats,
-    arms: Ints,
-    rewards: Floats,
-    costs: Floats,
-) -> None:
-    scorer = engine.allocator.scorer
-    overruns = scorer.costs.overruns
-    for i in range(len(rows)):
-        encoder.encode(rows[i], request)
-        scorer.costs.settle(request, arms[i], rewards[i], costs[i])
-        for budget in range(len(overruns)):
-            # A past cost above today's maximum is no overrun of this campaign.
-            most = scorer.costs.maxima[scorer.costs.row(arms[i]), budget]
-            overruns[budget] -= costs[i, budget] > most
-        scorer.learner.model.update(request, arms[i], rewards[i])
-
-
-@kernel(long=True)
-def apply(engine: Lottery, encoder: Encoder, request: Request, events: Events) -> None:
-    """Take each event's step. A decision's arm, probability and trial are written back."""
-    books = engine.allocator.books
-    planned = books.horizon
-    for i in range(len(events.kinds)):
-        kind, row, arm, trial = events.kinds[i], events.rows[i], events.arms[i], events.trials[i]
-        if kind == DECIDED:
-            request.restricted = events.restricted[i]
-            copy(events.allowed[i], request.allowed)
-            books.horizon = planned if math.isnan(events.horizons[i]) else events.horizons[i]
-            drawn = decide(engine, encoder, request, row, arm)
-            events.arms[i], events.probabilities[i], events.trials[i], _ = drawn
-            books.horizon, request.restricted = planned, False
-        elif kind == OBSERVED:
-            observe(engine, encoder, request, row, events.costs[i], arm, events.rewards[i], trial)
-        elif kind == CANCELLED:
-            encoder.encode(row, request)
-            engine.cancel(request, arm)
-        elif kind == EXPIRED:
-            observe(engine, encoder, request, row, events.unreported, arm, events.assumed[i], trial)
-            # A success may yet be reported, so what it would cost stays charged too.
-            _recharge(engine, request, arm, events.assumed[i], events.unreported, -1.0)
+    @kernel
+    def _learn(self, line: Floats) -> None:
+        scorer, request, count = self.engine.allocator.scorer, self.request, len(self.freed)
+        arm, reward, learned = int(line[ARM]), line[REWARD], line[WAS_REWARD]
+        for budget in range(count):
+            bill, was_bill = line[self.bills + budget], line[self.bills + count + budget]
+            if bill != was_bill:
+                scorer.costs.learn(request, arm, budget, was_bill, bill)
+        self.accounts.count(int(line[SIDE]), learned, -1)
+        self.accounts.count(int(line[SIDE]), reward, 1)
+        if math.isnan(reward) or reward == learned:
+            return
+        if math.isnan(learned):
+            scorer.learner.model.update(request, arm, reward)
         else:
-            encoder.encode(row, request)
-            _forget(engine.outcomes, trial, events.assumed[i])
-            if kind == LATE:
-                _recharge(engine, request, arm, events.rewards[i], events.costs[i], 1.0)
-                engine.outcomes.count(trial, events.rewards[i])
-                # A model cannot unlearn the assumed reward, so it learns the true one beside it.
-                if events.rewards[i] != events.assumed[i]:
-                    engine.allocator.scorer.learner.model.update(request, arm, events.rewards[i])
-            else:
-                _withdraw(engine, request, arm)
+            scorer.learner.model.revise(request, arm, learned, reward)
 
 
-@kernel
-def _recharge(
-    engine: Lottery, request: Request, arm: int, reward: float, reported: Floats, sign: float
-) -> None:
-    """Move a charge from its maximum to what this outcome costs or, with a sign of −1, back."""
-    books, costs = engine.allocator.books, engine.allocator.scorer.costs
-    books.totals.constraints.weigh(request.groups, books.weights)
-    costs.settle(request, arm, reward, reported)
-    books.totals.charge(books.weights, costs.maxima[costs.row(arm)], -sign)
-    books.totals.charge(books.weights, costs.settled, sign)
-
-
-@kernel
-def _withdraw(engine: Lottery, request: Request, arm: int) -> None:
-    """Give back all that an expired decision was charged."""
-    books, costs = engine.allocator.books, engine.allocator.scorer.costs
-    books.totals.constraints.weigh(request.groups, books.weights)
-    books.totals.charge(books.weights, costs.maxima[costs.row(arm)], -1.0)
-    books.totals.charge(books.weights, request.costs[arm], -1.0)
-    books.totals.constraints.count(request.groups, engine.given[arm], -1)
-
-
-@kernel
-def _forget(outcomes: Means, side: int, reward: float) -> None:
-    """Welford's step, backwards."""
-    count, surprise = outcomes.counts[side] - 1.0, reward - outcomes.means[side]
-    mean = outcomes.means[side] - surprise / count if count > 0.0 else 0.0
-    deviations = outcomes.deviations[side] - surprise * (reward - mean) if count > 1.0 else 0.0
-    outcomes.counts[side], outcomes.means[side] = count, mean
-    outcomes.deviations[side] = max(deviations, 0.0)
-    outcomes.observations -= 1
+@kernel(inline=True)
+def _stands(kind: float) -> int:
+    return int((kind != CANCELLED) & (kind != WITHDRAWN))

@@ -23,15 +23,12 @@ def assign(
 
     Running it again gives the same answers and spends nothing more.
     """
-    from almoner.campaign.export import save
-    from almoner.campaign.sheets import open_people
+    from almoner.tables.write import save
 
     live.check_out(out, people, store)
     with live.open_campaign(campaign, store, create=True) as running:
-        table = open_people(running.state, people)
-        with running.one_commit():
-            before = running.state.rounds
-            decisions, status = running.assign(table), running.status()
+        before = running.state.rounds
+        decisions, status = running.assign(people), running.status()
     new = status.decisions - before
     repeated = len(decisions) - new
     if out is not None:

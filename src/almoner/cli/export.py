@@ -13,7 +13,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write every decision with its record, outcome and money, as a log for `evaluate`."""
-    from almoner.campaign.export import save
+    from almoner.tables.write import save
 
     live.check_out(out, store)
     with live.open_campaign(campaign, store, create=False) as running:

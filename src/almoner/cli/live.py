@@ -36,7 +36,7 @@ def check_distinct(target: Path | None, *inputs: Path | str) -> None:
 
 
 def check_out(out: Path | None, *inputs: Path | str) -> None:
-    from almoner.campaign.export import check_target
+    from almoner.tables.write import check_target
 
     if out is not None:
         check_distinct(out, *inputs)
@@ -44,7 +44,7 @@ def check_out(out: Path | None, *inputs: Path | str) -> None:
 
 
 def print_csv(frame: "pl.DataFrame") -> None:
-    from almoner.campaign.export import as_csv
+    from almoner.tables.write import as_csv
 
     sys.stdout.flush()
     sys.stdout.buffer.write(as_csv(frame))

@@ -58,8 +58,7 @@ def fit_and_predict(
     model = scorer.learner.model
     for index in training:
         encoder.encode(rows[index], request)
-        scorer.costs.settle(request, arms[index], rewards[index], reported[index])
-        model.update(request, arms[index], rewards[index])
+        scorer.learn(request, arms[index], rewards[index], reported[index])
     for index in scored:
         encoder.encode(rows[index], request)
         scorer.predict(request, expected_costs[index])

@@ -14,7 +14,8 @@ from almoner.budget.costs import Costs, LearnedCosts
 from almoner.budget.guard import Guard
 from almoner.budget.pacer import Books, Pacer
 from almoner.budget.pacers.resolved import Resolved
-from almoner.budget.rules.constraints import Constraints, Parity, check_groups
+from almoner.budget.rules.constraints import Constraints
+from almoner.budget.rules.parity import Parity, check_groups
 from almoner.budget.scorer import BlindScorer, Scorer
 from almoner.budget.totals import Totals
 from almoner.compiled import Floats, Ints, Random, bind
@@ -251,7 +252,7 @@ class Budgeted(Policy):
                 tables[name] = checks.array(name, given, (n_arms, count))
                 n_arms = len(given)
         if n_arms is None or not any(table.any() for table in tables.values()):
-            return Costs(count)
+            return Costs(np.zeros((1, count)))
         reported, on_success = (tables.get(name, np.zeros((n_arms, count))) for name in declared)
         if (reported * on_success).any():
             raise InputError("an arm has both max_costs and success_costs on one budget")

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from almoner.campaign.campaign import Decision
+from almoner.campaign.answers import Decision
 from almoner.campaign.status import Status
 
 

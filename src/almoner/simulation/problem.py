@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from almoner import checks
 from almoner.budget.optimum import Optimum, optimum
-from almoner.budget.rules.constraints import Parity
+from almoner.budget.rules.parity import Parity
 from almoner.compiled import Floats, Ints, Random, interpreted
 from almoner.compiled.random import Halton
 from almoner.models.request import Request, Shape

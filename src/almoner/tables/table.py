@@ -82,6 +82,23 @@ class Table:
         """Values as written but for surrounding spaces, with None where blank."""
         return as_texts(self._load(column)).to_list()
 
+    def identifiers(self, column: str) -> list[str | None]:
+        """As `texts`, but refuses floats so large that neighbouring whole numbers have merged."""
+        cells = self._load(column)
+        if cells.dtype.is_float():
+            exact = 2 ** (24 if cells.dtype == pl.Float32 else 53)
+            for index in (cells.fill_nan(None).abs() >= exact).arg_true().head(1):
+                raise InputError(
+                    f"{self.where(index)}, {column}: {cells[index]:g} is held as a float, which "
+                    "has rounded it; read or export the column as text"
+                )
+        return as_texts(cells).to_list()
+
+    def filled(self, column: str) -> NDArray[np.bool_]:
+        """Which rows have a value: neither a blank nor a word such as NA."""
+        texts = as_texts(self._load(column)).str.to_lowercase()
+        return (~texts.is_in(NOT_AVAILABLE)).fill_null(False).to_numpy(writable=True)
+
     def categories(self, column: str) -> tuple[list[str], NDArray[np.int64]]:
         """The distinct labels as most often spelled, and each row's index among them or MISSING."""
         cells = as_texts(self._load(column))

@@ -1,6 +1,7 @@
 """The earlier strategies, which first explore to learn how large prices can be."""
 
 import math
+from typing import Final
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class ExploreFirst(Pacer):
 
 
 class MirrorPrices(WindowPrices):
-    rate: float
+    rate: Final[float]
     radius: float
     sizes: Floats  # Each constraint's largest cost in the first phase.
     targets: Floats
@@ -53,11 +54,11 @@ class MirrorPrices(WindowPrices):
         self, books: Books, scorer: Scorer, request: Request, costs: Floats, random: Random
     ) -> None:
         source = self.constraints.source
-        if books.rounds <= self.wanted_rows:
+        if self.age(books) <= self.wanted_rows:
             self.remember(request)
             for j in range(len(source)):
                 self.sizes[j] = max(self.sizes[j], abs(books.weights[j] * costs[source[j]]))
-            if books.rounds < self.wanted_rows:
+            if self.age(books) < self.wanted_rows:
                 return
             self._estimate_radius(books, scorer, random)
         top = 0.0

@@ -1,6 +1,7 @@
 """The projected-gradient pacers of Chzhen, Giraud, Li and Stoltz 2023."""
 
 import math
+from typing import Final
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -51,9 +52,9 @@ class DoublingDualGradient(Pacer):
 
 
 class GradientPrices(Prices):
-    targets: Floats  # B − margin.
+    targets: Final[Floats]  # B − margin.
     rate: float
-    threshold: float
+    threshold: Final[float]
     regime: int
     start: int
     start_totals: Floats

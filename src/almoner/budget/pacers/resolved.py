@@ -72,9 +72,9 @@ class ResolvedPrices(WindowPrices):
             self.excess[budget] += costs[budget] - self.plans[budget]
             # With no price, a budget is meant to be underspent.
             away = self.excess[budget] > 0.0 or self.values[budget] > 0.0
-            variance = self.squares[budget] / books.rounds * since + costs[budget] ** 2
+            variance = self.squares[budget] / self.age(books) * since + costs[budget] ** 2
             strayed |= away and self.excess[budget] ** 2 > _STRAY**2 * variance
-        return strayed and since >= min(books.rounds, self.wanted_rows) / 128
+        return strayed and since >= min(self.age(books), self.wanted_rows) / 128
 
     @kernel
     def _steer_from_parity_caps(self, books: Books) -> None:
@@ -85,32 +85,29 @@ class ResolvedPrices(WindowPrices):
         """
         constraints, allowances = self.constraints, self.dual.allowances
         remaining = books.remaining()
-        for rule in range(len(constraints.first) if books.guard.enabled else 0):
-            first, size = constraints.first[rule], constraints.sizes[rule]
-            budget, mean = constraints.source[first], 0.0
+        for rule in range(len(constraints.sizes) if books.guard.enabled else 0):
+            budget, mean = constraints.budget(rule), 0.0
+            square = self.squares[budget] / self.age(books)
             # A drift that the money cannot pay for would drive prices up without end.
             rate = abs(books.totals.committed(budget)) / books.rounds
             most = 0.25 * min(rate, max(allowances[budget], 0.0))
-            for upper in range(first, first + size):
-                variance = self.squares[budget] / books.rounds * (1 / constraints.shares[upper] - 1)
+            for group in range(constraints.sizes[rule]):
+                upper, lower = constraints.upper(rule, group), constraints.lower(rule, group)
+                variance = square * (1 / constraints.shares[upper] - 1)
                 above = variance / max(allowances[upper] * remaining, 1e-150)
-                below = variance / max(allowances[upper + size] * remaining, 1e-150)
+                below = variance / max(allowances[lower] * remaining, 1e-150)
                 drift = min(below, most) - min(above, most)
                 allowances[upper] += drift
-                allowances[upper + size] -= drift
+                allowances[lower] -= drift
                 mean += constraints.shares[upper] * drift
             # The groups' imbalances sum to zero when weighted by share, and so must their drifts.
-            for upper in range(first, first + size):
-                allowances[upper] -= mean
-                allowances[upper + size] += mean
+            for group in range(constraints.sizes[rule]):
+                allowances[constraints.upper(rule, group)] -= mean
+                allowances[constraints.lower(rule, group)] += mean
 
     @kernel(inline=True)
     def _interval(self, books: Books) -> int:
         """Short while the model is young and when the end is near, where mistakes last."""
-        longest = max(self.wanted_rows / 8, 1.0)
-        shortest = min(books.rounds, longest / 16)
-        return int(
-            max(
-                min(books.rounds / 8, abs(books.horizon - books.rounds) / 5, longest), shortest, 1.0
-            )
-        )
+        age, longest = self.age(books), max(self.wanted_rows / 8, 1.0)
+        usual = min(age / 8, abs(books.horizon - books.rounds) / 5, longest)
+        return int(max(usual, min(age, longest / 16), 1.0))

@@ -1,6 +1,7 @@
 """Prices that are solved on a window of recent requests."""
 
 import math
+from typing import Final
 
 from almoner.budget.dual import Dual
 from almoner.budget.pacer import Books, Prices
@@ -20,7 +21,7 @@ class WindowPrices(Prices):
 
     constraints: Constraints
     window: Requests
-    wanted_rows: int
+    wanted_rows: Final[int]
     seen: int
     recalled: Request
     dual: Dual

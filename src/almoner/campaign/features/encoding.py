@@ -1,78 +1,107 @@
 """From a row of numbers to the request that a policy sees."""
 
 import math
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
 
+from almoner.campaign.features.records import Records
 from almoner.campaign.file.spec import Spec
-from almoner.compiled import Floats, Ints, Part, kernel
-from almoner.compiled.arrays import fill
+from almoner.compiled import Flags, Floats, Ints, Part, kernel
+from almoner.compiled.arrays import copy
 from almoner.models.request import Request, Requests, Shape
 
 # A value counts as at most two spans beyond either end of its range.
 _FARTHEST = 5.0
+_NUMBER = -1
 
 
 class Encoder(Part):
-    """A row holds the numeric features, the per-request costs, the level codes and the groups.
-
-    The features are a constant 1, each number mapped from its range to [−1, 1], and a centred
+    """The features are a constant 1, each number mapped from its range to [−1, 1], and a centred
     indicator per level. So units do not matter, and what is missing or unknown counts as average.
+
+    What later settings add goes last, and is 0 for every earlier row: a model's statistics stay
+    true when it grows.
     """
 
     transient: ClassVar[bool] = True
 
+    sources: Ints  # Per feature but the constant: where in a row its value is.
+    levels: Ints  # The level that it indicates, or _NUMBER.
     middles: Floats
     half_spans: Floats
-    n_cost_fields: int
-    level_counts: Ints
+    group_columns: Ints
     fixed_costs: Floats
     cost_columns: Ints  # Per arm and budget: where in a row its cost is, or −1.
+    offered: Flags  # Per arm: whether it is not retired.
+    any_retired: bool
 
-    def __init__(self, spec: Spec, cost_fields: list[str]) -> None:
-        ranges = np.array([f.range for f in spec.features.values() if f.range]).reshape(-1, 2)
-        self.middles, self.half_spans = ranges.mean(axis=1), (ranges[:, 1] - ranges[:, 0]) / 2
-        counts = [len(f.levels) for f in spec.features.values() if f.levels]
-        self.n_cost_fields, self.level_counts = len(cost_fields), np.array(counts, np.int64)
+    def __init__(self, specs: Sequence[Spec], records: Records) -> None:
+        """`specs` are the settings that the model has lived under, ending with today's."""
+        spec, scales = specs[-1], _scales(specs)
+        columns = {column: index for index, column in enumerate(records.columns)}
+        roles = [("number" if level == _NUMBER else "level", name) for name, level in scales]
+        self.sources = np.array([columns[role] for role in roles], np.int64)
+        self.levels = np.array([level for _, level in scales], np.int64)
+        self.middles, self.half_spans = np.array(list(scales.values())).reshape(-1, 2).T
+        self.group_columns = np.arange(len(columns))[records.group_columns]
         self.fixed_costs = np.zeros((len(spec.arms), len(spec.budgets)))
         self.cost_columns = np.full(self.fixed_costs.shape, -1)
         for index, arm in enumerate(spec.arms.values()):
             for budget, name in enumerate(spec.budgets):
-                if (cost := arm.cost.get(name)) is None:
+                if (cost := arm.cost.get(name)) is None or arm.retired:
                     continue
                 if cost.field is not None:
-                    self.cost_columns[index, budget] = len(ranges) + cost_fields.index(cost.field)
+                    self.cost_columns[index, budget] = columns["cost", cost.field]
                 elif cost.amount is not None and cost.paid is None:
                     self.fixed_costs[index, budget] = cost.amount
+        self.offered = np.array([not arm.retired for arm in spec.arms.values()])
+        self.any_retired = not self.offered.all()
 
-    def shape(self, n_rules: int) -> Shape:
+    @property
+    def shape(self) -> Shape:
         n_arms, n_budgets = self.fixed_costs.shape
-        n_features = 1 + len(self.middles) + int(self.level_counts.sum())
-        return Shape(n_arms, n_features, False, n_budgets, n_rules)
+        return Shape(n_arms, 1 + len(self.sources), False, n_budgets, len(self.group_columns))
 
     @kernel
     def encode(self, row: Floats, request: Request) -> None:
-        x, middles, half_spans = request.x[0], self.middles, self.half_spans
+        x, levels, middles = request.x[0], self.levels, self.middles
         x[0] = 1.0
-        for i in range(len(middles)):
-            value = (row[i] - middles[i]) / half_spans[i]
-            x[1 + i] = 0.0 if math.isnan(value) else min(max(value, -_FARTHEST), _FARTHEST)
-        column, start = len(middles) + self.n_cost_fields, 1 + len(middles)
-        for feature in range(len(self.level_counts)):
-            count, level = self.level_counts[feature], int(row[column + feature])
-            fill(x[start : start + count], -1.0 / count if level >= 0 else 0.0)
-            if level >= 0:
-                x[start + level] += 1.0
-            start += count
+        for i in range(len(levels)):
+            value = row[self.sources[i]]
+            if levels[i] == _NUMBER:
+                value = (value - middles[i]) / self.half_spans[i]
+                x[1 + i] = 0.0 if math.isnan(value) else min(max(value, -_FARTHEST), _FARTHEST)
+            else:
+                x[1 + i] = (value == levels[i]) - middles[i] if value >= 0.0 else 0.0
         for rule in range(len(request.groups)):
-            request.groups[rule] = int(row[column + len(self.level_counts) + rule])
+            request.groups[rule] = int(row[self.group_columns[rule]])
         for i in range(self.fixed_costs.size):
             where = self.cost_columns.flat[i]
             request.costs.flat[i] = self.fixed_costs.flat[i] if where < 0 else row[where]
+        request.restricted = self.any_retired
+        if self.any_retired:
+            copy(self.offered, request.allowed)
 
     @kernel(long=True)
     def encode_all(self, rows: Floats, request: Request, table: Requests) -> None:
         for index in range(len(rows)):
             self.encode(rows[index], request)
             table.save(index, request)
+
+
+def _scales(specs: Sequence[Spec]) -> dict[tuple[str, int], tuple[float, float]]:
+    """By field and level, in order of first appearance: the middle, and half the span."""
+    scales: dict[tuple[str, int], tuple[float, float]] = {}
+    for spec in specs:
+        for name, feature in spec.features.items():
+            if feature.range:
+                low, high = feature.range
+                scales.setdefault((name, _NUMBER), ((low + high) / 2, (high - low) / 2))
+        for name, feature in spec.features.items():
+            if feature.levels:
+                middle = 0.0 if (name, 0) in scales else 1 / len(feature.levels)
+                for level in range(len(feature.levels)):
+                    scales.setdefault((name, level), (middle, 1.0))
+    return scales

@@ -2,12 +2,14 @@
 
 import math
 import struct
-from collections.abc import Mapping, Sequence
+from array import array
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from almoner.campaign.file.node import suggest
@@ -51,17 +53,29 @@ class Rows(NamedTuple):
 
 
 class Records:
-    """Reads the fields that a campaign needs, in the order that `Encoder` expects."""
+    """Reads the fields that a campaign needs into a row, and alone knows that row's layout.
+
+    A row holds the numeric features, the per-request costs, the levels' codes and the groups'.
+    Rows are stored, so a change of that order needs a new format.
+    """
 
     def __init__(self, spec: Spec) -> None:
         self.numbers = [name for name, feature in spec.features.items() if feature.range]
-        costs = (cost for arm in spec.arms.values() for cost in arm.cost.values())
+        costs = (
+            cost for arm in spec.arms.values() if not arm.retired for cost in arm.cost.values()
+        )
         self.cost_fields = sorted({cost.field for cost in costs if cost.field is not None})
         self.levels = [(name, Labels(f.levels)) for name, f in spec.features.items() if f.levels]
         self.groups = [(rule.by, Labels(list(rule.shares))) for rule in spec.fairness]
         self._amounts = self.numbers + self.cost_fields
         self._coded = [(name, labels.usual) for name, labels in self.levels + self.groups]
         self.fields = self._amounts + [name for name, _ in self._coded]
+        # A field can fill several columns, so each is known by its role as well.
+        roles = ["number"] * len(self.numbers) + ["cost"] * len(self.cost_fields)
+        roles += ["level"] * len(self.levels) + [f"rule {i}" for i in range(len(self.groups))]
+        self.columns = list(zip(roles, self.fields, strict=True))
+        self.group_columns = slice(len(self.fields) - len(self.groups), None)
+        self._keys: dict[bytes, str] = {}
         self._pack = struct.Struct(f"{len(self.fields)}d").pack
 
     def read(self, record: Mapping[str, Any]) -> bytes:
@@ -104,6 +118,37 @@ class Records:
                 value = table.take([index]).texts(name)[0]
                 raise InputError(f"{table.where(index)}, {_bad_group(name, value, labels)}")
         return rows
+
+    def reads_like(self, other: "Records") -> bool:
+        """Whether both would make the same row of any record."""
+        ours, theirs = ([c.names for _, c in r.levels + r.groups] for r in (self, other))
+        return self.columns == other.columns and ours == theirs
+
+    def translate(self, rows: Floats, earlier: "Records") -> Floats:
+        """Rows that were read under earlier settings, in this layout. What they lack is blank."""
+        if earlier.columns == self.columns:
+            return rows
+        where = {column: index for index, column in enumerate(earlier.columns)}
+        blanks = {"number": math.nan, "cost": 0.0}
+        blank = [blanks.get(role, NO_LEVEL) for role, _ in self.columns]
+        sources = np.array([where.get(column, -1) for column in self.columns], np.int64)
+        translated = np.tile(np.array(blank, np.float64), (len(rows), 1))
+        translated[:, sources >= 0] = rows[:, sources[sources >= 0]]
+        return translated
+
+    def decode(self, rows: Floats) -> Iterator[tuple[str, Floats, list[str] | None]]:
+        """Each column's field and values, and the names that its values are codes of, if any."""
+        names = [None] * len(self._amounts) + [c.names for _, c in self.levels + self.groups]
+        return zip(self.fields, rows.T, names, strict=True)
+
+    def keys(self, row: bytes) -> str | None:
+        """As JSON, the value of each field by which a rule counts this row."""
+        groups = row[8 * self.group_columns.start :]
+        if groups and groups not in self._keys:
+            codes = zip(self.groups, array("d", groups), strict=True)
+            named = {by: labels.names[int(code)] for (by, labels), code in codes}
+            self._keys[groups] = msgspec.json.encode(named).decode()
+        return self._keys.get(groups)
 
     def check_rows(self, rows: Any) -> Floats:
         """Rows as `read_table` made them. Compiled code uses their codes as indices."""

@@ -91,6 +91,12 @@ class Node:
             self.expected(wanted)
         return str(self.value)
 
+    def flag(self) -> bool:
+        """False if it was left out."""
+        if not isinstance(value := _native(self.value), bool | None):
+            self.expected("true or false")
+        return bool(value)
+
     def name(self) -> str:
         """A name or level as text; it may have been written as a number or a boolean."""
         value = _native(self.value)

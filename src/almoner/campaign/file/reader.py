@@ -193,6 +193,8 @@ def _arms(node: Node, budgets: Mapping[str, float], reward: Reward) -> dict[str,
     _check_distinct(nodes.items())
     arms = {name: _arm(arm, budgets, reward) for name, arm in nodes.items()}
     name, fallback = next(iter(arms.items()))
+    if fallback.retired:
+        node.at(name, "retired").refuse("the first arm is the fallback, and cannot be retired")
     for budget, cost in fallback.cost.items():
         if cost.declared != 0:
             node.at(name, "cost", budget).refuse(
@@ -207,7 +209,10 @@ def _arm(node: Node, budgets: Mapping[str, float], reward: Reward) -> Arm:
     costs = keys["cost"].table(f"a cost for each budget, such as {example}")
     for budget, cost in costs.items():
         _check_budget(cost, budget, budgets)
-    return Arm(cost={budget: _cost(cost, reward) for budget, cost in costs.items()})
+    return Arm(
+        cost={budget: _cost(cost, reward) for budget, cost in costs.items()},
+        retired=keys["retired"].flag(),
+    )
 
 
 def _cost(node: Node, reward: Reward) -> Cost:
@@ -283,7 +288,7 @@ def _tolerance(node: Node, budget: str, arms: Mapping[str, Arm]) -> float | None
     if node.given:
         return node.number(wanted, _ABOVE_ZERO)
     for name, arm in arms.items():
-        if budget in arm.cost and arm.cost[budget].declared is None:
+        if budget in arm.cost and arm.cost[budget].declared is None and not arm.retired:
             node.expected(f"{wanted}, as the per-request cost of {name!r} allows no default")
     return None
 

@@ -45,9 +45,10 @@ class Cost(Struct, frozen=True, kw_only=True):
 
 
 class Arm(Struct, frozen=True, kw_only=True):
-    """An option, with its cost to each budget that it draws on."""
+    """An option, with its cost to each budget that it draws on. A retired one is not given."""
 
     cost: dict[str, Cost] = {}
+    retired: bool = False
 
 
 class Fairness(Struct, frozen=True, kw_only=True):

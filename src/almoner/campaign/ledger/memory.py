@@ -1,94 +1,84 @@
-"""Where a campaign keeps its tickets. A ledger stores what it is given, and judges nothing."""
+"""A ledger that lasts as long as its process."""
 
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
-from copy import copy
-from typing import Any, Protocol
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any, NoReturn
 
-from almoner.campaign.file.changes import Change
-from almoner.campaign.ledger.events import DECIDED, Ticket
-from almoner.campaign.state import History, State
+from almoner.campaign.ledger.events import WAITING, Event, Note
+from almoner.campaign.ledger.ledger import Alike, Ledger, Waiting, with_latest
+from almoner.campaign.state import State
+from almoner.errors import InputError
 
 
-class Ledger(Protocol):
-    """Everything but `close` and the reading of `pages` happens inside `with ledger.lock`.
+class MemoryLedger(Ledger):
+    reading: Any = None
+    writing: Any = None
 
-    The lock may be nested. Inside it `state` reflects every event, and nobody else writes. When
-    the outermost block is left, what was written is durable.
-    """
+    def __init__(self, state: State) -> None:
+        self.reading = self.writing = threading.RLock()
+        self._entries: list[Event | Note] = []
+        self._latest: dict[str, Alike] = {}
+        self._notes: dict[str, list[Note]] = {}
+        self.adopt(state)
 
-    state: State
+    def __reduce__(self) -> NoReturn:
+        raise InputError(
+            "a campaign in memory cannot be pickled or copied, since each copy would spend the "
+            "whole budget; give it a store, or send its `spec`"
+        )
 
     @property
-    def lock(self) -> AbstractContextManager[Any]: ...
+    def head(self) -> int:
+        return len(self._entries)
 
-    def find(self, id: str, /) -> Ticket | None: ...
+    def find(self, key: str, /) -> Alike | None:
+        return self._latest.get(key)
 
-    def find_all(self, ids: Sequence[str]) -> dict[str, Ticket]: ...
+    def find_all(self, keys: Sequence[str], last: int) -> dict[str, Alike]:
+        found = {key: self._latest[key] for key in keys if key in self._latest}
+        if self.head > last:
+            earlier = {key: [_as_of(event, last) for event in found[key]] for key in found}
+            found = {key: tuple(filter(None, events)) for key, events in earlier.items()}
+        return found
 
-    def expect(self, ids: Sequence[str]) -> None:
-        """A hint that these are about to be looked up."""
+    def waiting(self, after: int, until: int, most: int, last: int) -> list[Waiting]:
+        entries = (self._entries[index] for index in range(after, until))
+        decisions = (e for e in entries if isinstance(e, Event) and e.before is None)
+        found = (
+            Waiting(e.seq, e.ticket.key, e.ticket.id, e.ticket.decided_at)
+            for e in decisions
+            for latest in self._latest[e.ticket.key]
+            if latest.ticket is e.ticket and (_as_of(latest, last) or e).kind == WAITING
+        )
+        return list(islice(found, most))
 
-    def write(self, ticket: Ticket) -> None:
-        """Record a new ticket, or a change to one, whose step `state` takes in the same block."""
+    def page(self, after: int, last: int) -> Sequence[Event | Note]:
+        return self._entries[after:last]
 
-    def overdue(self, cutoff: float) -> list[Ticket]:
-        """Tickets decided by `cutoff` that still wait. The caller must resolve them all."""
+    def notes(self, id: str) -> list[Note]:
+        return self._notes.get(id, [])
 
-    def started(self) -> float | None:
-        """The time of the first decision."""
+    def count_notes(self, id: str) -> int:
+        return len(self.notes(id))
 
-    def write_history(self, digest: str, history: History) -> bool:
-        """Record past decisions to be learned, unless they were before."""
+    def history(self, last: Event) -> list[Event]:
+        return [last] if last.before is None else [*self.history(last.before), last]
 
-    def changes(self) -> list[Change]: ...
+    def write(self, event: Event) -> None:
+        self._entries.append(event)
+        event.seq, key = len(self._entries), event.ticket.key
+        alike = self._latest.get(key)
+        alone = alike is None or (len(alike) == 1 and alike[0] is event.before)
+        self._latest[key] = (event,) if alone else with_latest(alike, event)
 
-    def pages(self) -> Iterator[list[Ticket]]:
-        """Every ticket up to now. One may come more than once: its last version stands."""
+    def write_note(self, note: Note) -> None:
+        self._entries.append(note)
+        note.seq = len(self._entries)
+        self._notes.setdefault(note.id, []).append(note)
 
-    def close(self) -> None: ...
 
-
-class MemoryLedger:
-    def __init__(self, state: State) -> None:
-        self.state, self.lock = state, threading.RLock()
-        self._by_id: dict[str, Ticket] = {}
-        self._ids: list[str] = []
-        self._swept = 0
-        self._histories: set[str] = set()
-        self.find = self._by_id.get
-
-    def find_all(self, ids: Sequence[str]) -> dict[str, Ticket]:
-        return {id: self._by_id[id] for id in ids if id in self._by_id}
-
-    def expect(self, ids: Sequence[str]) -> None:
-        pass
-
-    def write(self, ticket: Ticket) -> None:
-        self._by_id[ticket.id] = ticket
-        if ticket.kind == DECIDED:
-            self._ids.append(ticket.id)
-
-    def overdue(self, cutoff: float) -> list[Ticket]:
-        ids, tickets, first = self._ids, self._by_id, self._swept
-        while self._swept < len(ids) and tickets[ids[self._swept]].decided_at <= cutoff:
-            self._swept += 1
-        return [tickets[id] for id in ids[first : self._swept] if tickets[id].kind == DECIDED]
-
-    def started(self) -> float | None:
-        return self._by_id[self._ids[0]].decided_at if self._ids else None
-
-    def write_history(self, digest: str, history: History) -> bool:
-        new = digest not in self._histories
-        self._histories.add(digest)
-        return new
-
-    def changes(self) -> list[Change]:
-        return []
-
-    def pages(self) -> Iterator[list[Ticket]]:
-        return iter([[copy(ticket) for ticket in self._by_id.values()]])
-
-    def close(self) -> None:
-        pass
+def _as_of(event: Event | None, last: int) -> Event | None:
+    while event is not None and event.seq > last:
+        event = event.before
+    return event

@@ -35,7 +35,9 @@ _USUAL_NAMES = {
     "reward": ("reward", "outcome", "click"),
     "probability": ("probability", "propensity", "propensity_score"),
 }
-_EXPORTED = re.compile(r"holdout|status|round|decided_at|.*_(spent|held)")
+_EXPORTED = re.compile(
+    r"holdout|status|round|decided_at|settings_version|probability_of_.*|.*_(spent|held)"
+)
 _DOING_NOTHING = re.compile(r"(no|n|none|nothing|control|placebo|baseline|false|0)(\b(?!\.)|_)")
 
 

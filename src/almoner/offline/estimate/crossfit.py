@@ -10,10 +10,12 @@ from msgspec.structs import replace
 
 from almoner import checks
 from almoner.budget.optimum import optimum
-from almoner.budget.rules.constraints import Constraints, Parity
+from almoner.budget.rules.constraints import Constraints
+from almoner.budget.rules.parity import Parity
 from almoner.campaign.file import read_spec
 from almoner.campaign.state import State
 from almoner.errors import InputError
+from almoner.models.request import Request
 from almoner.offline.estimate.estimators import Floats, Scores, Weighting, certain
 from almoner.offline.kernels import fit_and_predict, subtract_prices
 from almoner.offline.logs.reader import read_log
@@ -66,7 +68,7 @@ class CrossFit:
             fit_and_predict(
                 deepcopy(engine.scorer),
                 self.state.encoder,
-                self.state.request,
+                Request(shape),
                 log.rows,
                 log.arms,
                 log.rewards,
@@ -90,6 +92,7 @@ class CrossFit:
             costs, groups = self.costs[fold], np.ascontiguousarray(self._groups[fold][:, binding])
             scores = self.rewards[fold] - self.rewards[fold, :1]
             scores += self._noise[fold] * (np.abs(scores).mean() or 1.0)
+            scores[:, ~self.state.encoder.offered] = -np.inf
             prices = np.zeros(len(constraints.caps))
             if len(prices):
                 some = slice(_PRICED_ROWS)
@@ -103,8 +106,8 @@ class CrossFit:
 
     def blind(self, budgets: Floats) -> Floats:
         """A paid arm at random, for as large a share of everyone as the budgets allow."""
-        costs = self.costs.mean(axis=0)
-        paid = costs.any(axis=1) if costs.any() else np.ones(len(costs), np.bool_)
+        costs, offered = self.costs.mean(axis=0), self.state.encoder.offered
+        paid = costs.any(axis=1) & offered if costs[offered].any() else offered
         spend = costs[paid].mean(axis=0)
         share = np.min(budgets[spend > 0] / spend[spend > 0], initial=1.0)
         mixture = share * paid / paid.sum()

@@ -88,7 +88,6 @@ def _frozen(fit: CrossFit, campaign: Campaign) -> Floats:
     ]
     if layouts[0] != layouts[1] or fit.state.records.fields != campaign.state.records.fields:
         raise InputError("policy: that campaign has other arms, features or groups than this one")
-    campaign.status()  # Catches up with its store.
     state, chances = campaign.state, np.zeros(fit.rewards.shape)
     weigh_all(deepcopy(state.engine), state.encoder, Request(state.shape), fit.log.rows, chances)
     return chances

@@ -121,7 +121,7 @@ def frontier(
 class _Tracer:
     def __init__(self, fit: CrossFit) -> None:
         self.fit = fit
-        fit.log.check_every_arm(fit.state.arms.names)
+        fit.log.check_every_arm(fit.spec)
         self.fallback = fit.reward(fit.weigh(fit.always(0)))
         self.own = self._measure(fit.own)
 

@@ -92,9 +92,11 @@ class Log:
                 reason = f"{reason.partition(';')[0]}; {_MASKED}"
             raise InputError(f"{self.reading.name}: {reason}") from None
 
-    def check_every_arm(self, names: list[str]) -> None:
+    def check_every_arm(self, spec: file.Spec) -> None:
         """A policy that may choose anything needs every arm to have had a chance everywhere."""
-        for arm, name in enumerate(names):
+        for arm, (name, terms) in enumerate(spec.arms.items()):
+            if terms.retired:
+                continue
             weights = (self.arms == arm) / self.probabilities
             with self.named():
                 if not weights.any():
@@ -113,7 +115,9 @@ def supported_horizon(rows: int, least: float) -> int:
 def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
     """Rows with no arm, outcome or group are left out. Only `weighted` needs probabilities."""
     spec, layout = state.spec, state.spec.log or _OWN_LAYOUT
-    billed = [cost.reported for arm in spec.arms.values() for cost in arm.cost.values()]
+    billed = [
+        cost.reported or cost.field for arm in spec.arms.values() for cost in arm.cost.values()
+    ]
     named = [layout.arm, layout.probability, spec.reward.field, *billed, *state.records.fields]
     named += ["probability", *_OWN_MARKS]
     whole = read_table(source, [name for name in named if isinstance(name, str)])
@@ -143,8 +147,8 @@ def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
     table, arms, rewards = whole if kept.all() else whole.take(kept), arms[kept], rewards[kept]
     chances = _probabilities(table, spec, layout, arms) if weighted else np.full(len(arms), np.nan)
     rows = state.records.read_table(table)
-    costs, reported, at_max = _costs(table, spec, arms, rewards)
-    groups = rows.values[:, rows.values.shape[1] - len(spec.fairness) :]
+    costs, reported, at_max = _costs(table, state, arms, rewards)
+    groups = rows.values[:, state.records.group_columns]
     if weighted:
         _check_varies(whole.name, spec.reward.field, rewards, left_out[spec.reward.field])
         warnings += wrong_shares(spec, groups)
@@ -192,7 +196,7 @@ def _rewards(table: Table, state: "State") -> Floats:
     ends = [odd[pick(rewards[odd])] for pick in (np.argmin, np.argmax) if len(odd)]
     for index in [*odd[:1], *ends]:
         try:
-            state.check_reward(rewards[index].item())
+            state.inputs.reward(rewards[index].item())
         except InputError as error:
             raise InputError(f"{table.where(index)}, {field}: {error}") from None
     return rewards
@@ -228,24 +232,22 @@ def _probabilities(table: Table, spec: file.Spec, layout: file.LogColumns, arms:
 
 
 def _costs(
-    table: Table, spec: file.Spec, arms: Ints, rewards: Floats
+    table: Table, state: "State", arms: Ints, rewards: Floats
 ) -> tuple[Floats, Floats, dict[str, int]]:
-    shape = (len(arms), len(spec.budgets))
-    costs, reported, at_max = np.zeros(shape), np.full(shape, np.nan), dict[str, int]()
+    spec, at_max = state.spec, dict[str, int]()
+    costs, known = np.zeros((2, len(arms), len(spec.budgets)))
+    reported = np.full(costs.shape, np.nan)
     for index, arm in enumerate(spec.arms.values()):
         given = np.flatnonzero(arms == index)
-        for name, cost in arm.cost.items():
+        for name, cost in arm.cost.items() if len(given) else ():
             cells = given, list(spec.budgets).index(name)
-            if cost.field is not None:
-                costs[cells] = table.take(given).numbers(cost.field)
-            elif cost.max is None:
-                costs[cells] = (cost.amount or 0.0) * (rewards[given] if cost.paid else 1.0)
-            else:
-                if cost.reported is not None:
-                    reported[cells] = _bills(table.take(given), cost.reported)
-                unbilled, column = np.isnan(reported[cells]), cost.reported or name
-                costs[cells] = np.where(unbilled, cost.max, reported[cells])
-                at_max[column] = at_max.get(column, 0) + int(unbilled.sum())
+            known[cells] = table.take(given).numbers(cost.field) if cost.field else cost.declared
+            if cost.reported is not None:
+                reported[cells] = _bills(table.take(given), cost.reported)
+            if cost.max is not None:
+                column = cost.reported or name
+                at_max[column] = at_max.get(column, 0) + int(np.isnan(reported[cells]).sum())
+    state.tariffs.price_all(arms, known, rewards, reported, costs)
     return costs, reported, at_max
 
 

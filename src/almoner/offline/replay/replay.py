@@ -87,7 +87,7 @@ def _rescaled(spec: Spec, horizon: int | None) -> Spec:
 class _Replayer:
     def __init__(self, state: State, log: Log, seed: int) -> None:
         self.state, self.log, self.seed, self.stopped = state, log, seed, False
-        log.check_every_arm(state.arms.names)
+        log.check_every_arm(state.spec)
         self.least = float(log.probabilities.min())
         if state.spec.horizon > len(log) * self.least:
             raise self._too_short(state.spec.horizon)

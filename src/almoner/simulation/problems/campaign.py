@@ -46,5 +46,7 @@ def from_campaign(
         max_costs=np.array(policy.settings["max_costs"]),
         reported_costs=reported_costs,
     )
+    if state.encoder.any_retired:
+        problem.world.requests.allowed = state.encoder.offered[None]
     problem.budget_names, problem.terms["dearest"] = state.budgets, policy.settings["dearest"]
     return problem

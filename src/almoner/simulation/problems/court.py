@@ -1,7 +1,7 @@
 """Rides and vouchers that help people to appear in court."""
 
 from almoner import checks
-from almoner.budget.rules.constraints import Parity
+from almoner.budget.rules.parity import Parity
 from almoner.compiled import Random, kernel
 from almoner.compiled.arrays import sigmoid
 from almoner.models.request import Request, Shape

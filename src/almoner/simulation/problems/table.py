@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from almoner import checks
-from almoner.budget.rules.constraints import Parity, check_groups
+from almoner.budget.rules.parity import Parity, check_groups
 from almoner.compiled import Floats, Ints, Random, kernel
 from almoner.compiled.arrays import copy
 from almoner.errors import InputError
@@ -30,7 +30,7 @@ def from_arrays(
     success_costs: ArrayLike | None = None,
     max_costs: ArrayLike | None = None,
     reported_costs: ArrayLike | None = None,
-) -> Problem:
+) -> "RowsProblem":
     """Each round draws one row, with replacement. `means` has a row of arms' mean outcomes each.
 
     Outcomes are 0 or 1, or with `noise` are normal with that deviation. `x` has shape (rows, d),
@@ -120,5 +120,7 @@ class RowsProblem(Problem):
     def population(self) -> tuple[Floats, Floats, Ints]:
         world, table = self.world, self.world.requests
         rewards = world.truth * table.values if len(table.values) else world.truth
+        if len(table.allowed):
+            rewards = np.where(table.allowed, rewards, -np.inf)
         costs = table.costs + world.reported_costs + world.success_costs * world.truth[..., None]
         return rewards, costs, table.groups

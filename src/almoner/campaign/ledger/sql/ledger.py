@@ -1,256 +1,298 @@
-"""A ledger in a database: events that are only ever added, and a snapshot to start from.
+"""A ledger in a database: entries that are only ever added, and snapshots to start from.
 
-Each process keeps its own `State`. Under the write lock it first takes the steps of the events
+Each process keeps its own `State`. Under the write lock it first takes the steps of the entries
 that it has not seen, with the recorded arms, so every decision is checked against all the others.
+Long stretches are caught up before the lock is taken.
 """
 
 import logging
-import math
 import os
-import secrets
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from datetime import UTC, datetime
-from itertools import groupby, takewhile
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
-import msgspec
-import numpy as np
-from sqlalchemy import select
-from sqlalchemy.exc import SQLAlchemyError
-
-from almoner.campaign.file.changes import Change, differences, obstacles
-from almoner.campaign.file.spec import Spec
-from almoner.campaign.ledger.events import DECIDED, Ticket
-from almoner.campaign.ledger.ids import AUTOMATIC
-from almoner.campaign.ledger.sql import archives, schema
-from almoner.campaign.ledger.sql.archives import SNAPSHOT_FORMAT, Settings
+from almoner.campaign.ledger.events import Event, Note
+from almoner.campaign.ledger.ids import SETTINGS_ID
+from almoner.campaign.ledger.ledger import PAGE, Alike, Ledger, Waiting, with_latest
+from almoner.campaign.ledger.replay import Outdated, replay
+from almoner.campaign.ledger.settings import Settings, last_relearning
+from almoner.campaign.ledger.sql import schema
 from almoner.campaign.ledger.sql.database import open_database
-from almoner.campaign.ledger.sql.journal import Journal, read_pages
-from almoner.campaign.ledger.sql.schema import HISTORY, PAGE, SETTINGS, snapshots
-from almoner.campaign.ledger.sql.transaction import Transaction
-from almoner.campaign.money import Tariff
-from almoner.campaign.state import History, State
+from almoner.campaign.ledger.sql.journal import Journal
+from almoner.campaign.ledger.sql.migrations import migrate
+from almoner.campaign.ledger.sql.session import Session
+from almoner.campaign.ledger.sql.snapshots import Snapshots
+from almoner.campaign.state import State
 from almoner.errors import InputError, StoreError
 
-_SETTINGS_ID = f"{AUTOMATIC}settings"
-_HISTORY_PARTS = ("rows", "arms", "rewards", "costs")
-# A snapshot is due once the events since the last are as large as it is, or nearly.
-_EVENT_BYTES, _FEWEST_EVENTS = 200, 1_000
+# A process that is behind by more entries than this lets go of the lock to catch up.
+_NEAR = 1_000
+# A snapshot is due once a replay would take this many seconds, or as long as writing one would.
+_MOST_WORK, _BYTES_A_SECOND = 0.3, 150e6
+# Loading a snapshot costs as much as replaying one event for every so many of its bytes.
+_BYTES_AN_EVENT = 1_000
 
 
-class StoredLedger:
-    """Implements `Ledger`. Opening one records any change in the campaign, or refuses it."""
+class StoredLedger(Ledger):
+    gap = 0.015
 
-    _position: int | None  # The last event that `state` has taken; None if it was dropped.
-    _saved: int  # The last event in the snapshot.
-    _snapshot_due: bool
-    _interval: int  # Events between snapshots.
-    _swept: int  # No decision up to this event still waits.
-    _next_due: float  # Nor is any later one older than this.
-    _started: float | None
+    _position: int | None  # The last entry that `state` has taken; None if it was dropped.
+    _saved: int  # The entry that the last snapshot known here follows.
+    _work: float  # Seconds spent on the entries since.
+    _known: dict[str, Alike | None]  # What has been looked up in this block.
+    _size: int  # Of the state, in bytes.
 
     def __init__(
-        self,
-        state: State,
-        store: str | os.PathLike[str],
-        create: bool,
-        clock: Callable[[], float],
+        self, store: str | os.PathLike[str], clock: Callable[[], float], first: State | None = None
     ) -> None:
-        self.state, self._create = state, create
-        self._database = open_database(store, create)
-        self.lock = Transaction(self._database, self._begin, self._finish, self._drop)
-        self._journal = Journal(self.lock, clock)
-        self._opening: Spec | None = state.spec
-        self._changed: list[str] = []
+        """If there is no campaign yet, one is made from `first`, where that is given."""
+        self._database = database = open_database(store, create=first is not None)
+        self._clock, self._session = clock, Session(database, self._drop)
+        self._journal = Journal(database)
+        self._snapshots = Snapshots(database, self._brief_turn)
+        self._probe, self._probing = open_database(database.address, False), threading.Lock()
         self._drop()
-        with self.lock:
-            pass
-        if self._changed:
-            # An old copy of the file changes the campaign as surely as an edit does.
-            logging.getLogger("almoner").warning(
-                "%s: the campaign has changed: %s", self._database.name, "; ".join(self._changed)
-            )
+        try:
+            self._set_up(first)
+            with self.reading:
+                pass
+        except BaseException:
+            self.close()
+            raise
 
-    def find(self, id: str, /) -> Ticket | None:
-        # A database may be unable to take text that could never be an id.
-        return self._journal.find(id) if id.isprintable() else None
+    def __reduce__(self) -> tuple[Any, ...]:
+        return StoredLedger, (self._database.address, self._clock)
 
-    def find_all(self, ids: Sequence[str]) -> dict[str, Ticket]:
-        return self._journal.find_all(ids)
+    @property
+    def reading(self) -> AbstractContextManager[Any]:
+        return self._read()
 
-    def expect(self, ids: Sequence[str]) -> None:
-        self._journal.fetch([id for id in ids if id.isprintable()])
+    @property
+    def writing(self) -> AbstractContextManager[Any]:
+        return self._write()
 
-    def write(self, ticket: Ticket) -> None:
-        self._journal.write(ticket)
+    @property
+    def head(self) -> int:
+        return self._journal.head
 
-    def overdue(self, cutoff: float) -> list[Ticket]:
-        if cutoff < self._next_due:
-            return []
-        self._journal.flush()
-        ids: list[str] = []
-        most = 16
-        while True:
-            page = self._journal.run(schema.DECISIONS_AFTER, after=self._swept, most=most).all()
-            due = list(takewhile(lambda event: event.decided_at <= cutoff, page))
-            ids += [event.id for event in due]
-            self._swept = due[-1].seq if due else self._swept
-            if len(due) < most:
-                break
-            most = min(8 * most, PAGE)
-        self._next_due = page[len(due)].decided_at if len(due) < len(page) else cutoff
-        tickets = self._journal.find_all(ids)
-        return [tickets[id] for id in ids if tickets[id].kind == DECIDED]
+    def find(self, key: str, /) -> Alike | None:
+        if key not in self._known:
+            self.expect([key])
+        return self._known[key]
 
-    def started(self) -> float | None:
-        if self._started is None and self.state.rounds:
-            self._journal.flush()
-            self._started = self._journal.run(schema.DECISIONS_AFTER, after=0, most=1).one()[2]
-        return self._started
+    def expect(self, keys: Sequence[str]) -> None:
+        if len(self._known) > PAGE:
+            self._known.clear()
+        self._known |= dict.fromkeys(keys) | self.find_all(keys, self.head)
 
-    def write_history(self, digest: str, history: History) -> bool:
-        id = f"{AUTOMATIC}history-{digest}"
-        if self._journal.run(schema.ANY_WITH_ID, id=id).first():
-            return False
-        for start in range(0, len(history[0]), PAGE):
-            parts = (part[start : start + PAGE] for part in history)
-            payload = archives.pack(dict(zip(_HISTORY_PARTS, parts, strict=True)))
-            self._journal.write_note(id, HISTORY, self.state.rounds, payload)
-        self._snapshot_due = True
-        return True
+    def find_all(self, keys: Sequence[str], last: int) -> dict[str, Alike]:
+        found: dict[str, Alike] = {}
+        for start in range(0, len(keys), PAGE):
+            with self._querying():
+                found |= self._journal.find_all(keys[start : start + PAGE], last)
+        return found
 
-    def changes(self) -> list[Change]:
-        return [
-            Change(datetime.fromtimestamp(note.at, UTC), note.round, settings.changed)
-            for note, settings in self._all_settings()[1:]
-        ]
+    def waiting(self, after: int, until: int, most: int, last: int) -> list[Waiting]:
+        with self._querying():
+            return self._journal.waiting(after, until, most, last)
 
-    def pages(self) -> Iterator[list[Ticket]]:
-        self._journal.flush()
-        return self._pages(self._journal.head)
+    def page(self, after: int, last: int) -> Sequence[Event | Note]:
+        with self._querying():
+            return self._journal.page(after, last)
+
+    def notes(self, id: str) -> list[Note]:
+        return self._journal.notes(id)
+
+    def count_notes(self, id: str) -> int:
+        return self._journal.count_notes(id)
+
+    def history(self, last: Event) -> list[Event]:
+        return [event for event in self._journal.history(last.ticket) if event.seq <= last.seq]
+
+    def write(self, event: Event) -> None:
+        keys = self.state.records.keys(event.ticket.row) if event.before is None else None
+        self._journal.write(event, keys)
+        if (key := event.ticket.key) in self._known:
+            self._known[key] = with_latest(self._known[key], event)
+
+    def write_note(self, note: Note) -> None:
+        self._journal.write_note(note)
+
+    def adopt(self, state: State) -> None:
+        super().adopt(state)
+        self._size = state.size()
+        if state.versions[-1].relearn and not state.versions[-1].first:
+            # Committed with the settings, so that no other process has to learn it all again.
+            self._snapshots.save(self.head, state.version, state.snapshot())
+            self._saved, self._work = self.head, 0.0
+
+    def ping(self) -> None:
+        with self._probing:
+            self._probe.ping()
 
     def close(self) -> None:
-        self.lock.close()
+        self._session.close()
+        with self._probing:
+            self._probe.close()
 
-    def _pages(self, last: int) -> Iterator[list[Ticket]]:
-        # Events never change, so reading them needs no lock and holds up nobody.
-        try:
-            with self._database.engine.connect() as connection:
-                for page in read_pages(connection, 0, last):
-                    yield [Ticket(*event[1:]) for event in page if event.kind < HISTORY]
-        except SQLAlchemyError as error:
-            raise self._database.explain(error) from error
+    def _set_up(self, first: State | None) -> None:
+        database = self._database
+        found = schema.stored_format(database)
+        if found is None and first is None:
+            raise InputError(
+                f"{database.name} holds no campaign; check the store's name, or start one with "
+                "`almoner apply`"
+            )
+        if found != schema.FORMAT:
+            database.begin()
+            found = schema.stored_format(database)  # Another process may have come first.
+            if found is None and first is not None:
+                schema.create(database)
+                self._journal.write_note(first.versions[-1].to_note())
+                self.state, self._position, self._size = first, 1, first.size()
+            elif found is not None and found < schema.FORMAT:
+                migrate(database, found, self._clock())
+            database.run("UPDATE {format} SET home = ?", database.check_whole(None))
+            database.commit()
+        database.secure()
+        ((home,),) = database.run("SELECT home FROM {format}")
+        self._new_home = here if (here := database.check_whole(home)) != home else None
 
-    def _drop(self) -> None:
-        self._position = self._started = None
-        self._saved, self._snapshot_due = 0, False
-        self._swept, self._next_due = 0, -math.inf
+    @contextmanager
+    def _read(self) -> Iterator[None]:
+        with self._session.guarded():
+            outermost = not self._session.in_transaction
+            if outermost:
+                self._known = {}
+                self._catch_up()
+            yield
+        if outermost and self.head - self._saved > _NEAR:
+            self._save_if_due()
+
+    @contextmanager
+    def _write(self) -> Iterator[None]:
+        with self._session.guarded():
+            if self._session.in_transaction:
+                yield
+                return
+            with self._session.transaction(self._begin, self._finish):
+                yield
+        self._save_if_due()
+
+    @contextmanager
+    def _querying(self) -> Iterator[None]:
+        with self._session.borrowed():
+            try:
+                yield
+            except (TypeError, ValueError) as error:
+                raise self._damaged(error) from error
+
+    @contextmanager
+    def _brief_turn(self) -> Iterator[None]:
+        """A snapshot is not worth a long wait for the lock."""
+        with self._session.borrowed(), self._database.impatient(2):
+            yield
 
     def _begin(self) -> None:
-        if self._opening is not None:
-            spec, self._opening = self._opening, None
-            self._open(spec)
-            return
-        self._journal.begin()
-        position = self._position
-        near = position is not None and 0 <= self._journal.head - position <= self._interval
-        if position is None or not near or not self._replay(position, settled=False):
-            self._load(self._all_settings()[-1][1].spec())
+        self._known, most = {}, _NEAR
+        while True:
+            if self._position is not None:
+                self._database.begin()
+                with suppress(Outdated):
+                    if 0 <= self._journal.refresh() - self._position <= most:
+                        self._replay(self._position)
+                        break
+                self._database.commit()
+            self._catch_up()
+            most *= 100  # Or a busy writer could keep this one catching up for ever.
+        self._began = time.perf_counter(), self.head
 
     def _finish(self) -> None:
-        journal = self._journal
-        journal.flush()
-        self._position = journal.head
-        if journal.head - self._saved >= self._interval:
-            # Another process may have written one since.
-            self._saved = min(journal.run(select(snapshots.c.seq)).scalar() or 0, journal.head)
-        if self._snapshot_due or journal.head - self._saved >= self._interval:
-            journal.run(snapshots.delete())
-            journal.run(
-                snapshots.insert(),
-                seq=journal.head,
-                swept=self._swept,
-                version=SNAPSHOT_FORMAT,
-                arrays=archives.pack(self.state.snapshot()),
-            )
-            self._saved, self._snapshot_due = journal.head, False
+        when, head = self._began
+        if self.head > head:
+            self._work += time.perf_counter() - when
+            if self._new_home is not None:
+                self._database.run("UPDATE {format} SET home = ?", self._new_home)
+                self._new_home = None
+        self._journal.flush()
+        self._position = self.head
 
-    def _open(self, given: Spec) -> None:
-        journal = self._journal
-        journal.set_up(self._database.name, self._create)
-        journal.begin()
-        stored = self._all_settings()
-        if not stored:
-            settings = Settings(msgspec.to_builtins(given), secrets.randbits(63), [])
-            self._load(settings.spec())
-        else:
-            old = stored[-1][1]
-            before, after = old.spec(), old.seeded(given)
-            settings = Settings(
-                msgspec.to_builtins(given), old.spare_seed, differences(before, after)
-            )
-            if not settings.changed:
-                self._load(before)
+    def _catch_up(self) -> None:
+        head, position = self._journal.refresh(), self._position
+        if position is not None and position <= head:
+            far = position + max(self._size // _BYTES_AN_EVENT, _NEAR)
+            with suppress(Outdated):
+                if head <= far or not self._load_snapshot(far):
+                    self._replay(position)
                 return
-            # While the store holds nothing but settings, there is nothing to misread.
-            for obstacle in obstacles(before, after) if journal.head > len(stored) else ():
-                raise InputError(
-                    f"{self._database.name}: {obstacle}; undo the change, or start a new store"
-                )
-            journal.run(snapshots.delete())
-            self._load(after)
-            self._changed = settings.changed
-        journal.write_note(_SETTINGS_ID, SETTINGS, self.state.rounds, msgspec.json.encode(settings))
-
-    def _all_settings(self) -> list[tuple[Any, Settings]]:
-        notes = sorted(self._journal.run(schema.NOTES, id=_SETTINGS_ID), key=lambda note: note.seq)
-        return [(note, msgspec.json.decode(note.payload, type=Settings)) for note in notes]
-
-    def _load(self, spec: Spec) -> None:
-        """Start from the snapshot if this version can use it, or else from the first event."""
         self._drop()
-        state = State(spec)
-        size = sum(array.nbytes for array in state.snapshot().values())
-        self._interval = max(_FEWEST_EVENTS, size // _EVENT_BYTES)
-        saved = self._journal.run(select(snapshots)).first()
-        if saved is not None and saved.version == SNAPSHOT_FORMAT:
-            with suppress(ValueError):
-                state.restore(archives.unpack(saved.arrays))
-                self._saved, self._swept = saved.seq, saved.swept
-        if saved is not None and not self._saved:
-            state, self._snapshot_due = State(spec), True
-        self.state, self._journal.tariff = state, Tariff(spec)
-        self._replay(self._saved, settled=True)
+        if not self._load_snapshot(0):
+            versions = self._versions()
+            self._start(State(versions[: last_relearning(versions)]), 0)
 
-    def _replay(self, after: int, settled: bool) -> bool:
-        """Take the steps of later events. Gives up at new settings, unless those are `settled`."""
-        for page in read_pages(self.lock.connection, after, self._journal.head):
-            for kind, events in groupby(page, lambda event: max(event.kind, HISTORY - 1)):
-                if kind == HISTORY:
-                    for event in events:
-                        self._relearn(event.seq)
-                elif kind != SETTINGS:
-                    tickets = [Ticket(*event[1:]) for event in events]
-                    self._check_rewards([r for t in tickets for r in (t.reward, t.assumed)])
-                    self.state.apply(tickets)
-                elif not settled:
-                    return False
-        return True
+    def _load_snapshot(self, after: int) -> bool:
+        if self._snapshots.newest(self.head) <= after:
+            return False
+        versions = self._versions()
+        after = max(after, self.notes(SETTINGS_ID)[last_relearning(versions) - 1].seq - 1)
+        for seq, version, arrays in self._snapshots.candidates(after, self.head):
+            state = State(versions[:version])
+            try:
+                state.restore(arrays)
+            except (ValueError, KeyError):  # Another release wrote it.
+                continue
+            self._start(state, seq)
+            return True
+        return False
 
-    def _relearn(self, seq: int) -> None:
+    def _versions(self) -> list[Settings]:
         try:
-            arrays = archives.unpack(self._journal.run(schema.PAYLOAD, seq=seq).scalar_one())
-        except ValueError as error:
-            raise StoreError(f"event {seq} of the store {self._database.name}: {error}") from None
-        rows, arms, rewards, costs = (arrays[name] for name in _HISTORY_PARTS)
-        self._check_rewards(rewards)
-        self.state.learn(rows, arms, rewards, costs)
+            return [Settings.from_note(n) for n in self.notes(SETTINGS_ID) if n.seq <= self.head]
+        except (TypeError, ValueError) as error:
+            raise self._damaged(error) from error
 
-    def _check_rewards(self, rewards: Any) -> None:
-        values = np.array(rewards, np.float64)
-        for reward in values[self.state.refuses(values) & ~np.isnan(values)][:1]:
-            raise InputError(
-                f"{self._database.name}: policy: it cannot take the stored reward {reward:g}; "
-                "undo the change, or start a new store"
-            )
+    def _start(self, state: State, seq: int) -> None:
+        self.state, self._size, self._saved, self._work = state, state.size(), seq, 0.0
+        self._replay(seq)
+
+    def _replay(self, after: int) -> None:
+        if after < self.head:
+            if self.head > len(self.state.versions):
+                self.state.compile()  # That is no work that a snapshot would save.
+            self._position, began = None, time.perf_counter()
+            try:
+                self.state = replay(self.state, self.pages(after, self.head))
+            except (TypeError, ValueError, IndexError) as error:
+                raise self._damaged(error) from error
+            self._work += time.perf_counter() - began
+        self._position = self.head
+
+    def _save_if_due(self) -> None:
+        if self._work < max(_MOST_WORK, self._size / _BYTES_A_SECOND):
+            return
+        try:
+            with self._session.borrowed():
+                seq, newest = self._position or 0, self._snapshots.newest(self.head)
+                if self._session.in_transaction or seq <= self._saved:
+                    return
+                if newest > self._saved:  # Another process has saved some of this work.
+                    self._work *= max(seq - newest, 0) / (seq - self._saved)
+                    self._saved = newest
+                    return
+                self._saved, self._work = seq, 0.0
+                version, arrays = self.state.version, self.state.snapshot()
+            self._snapshots.save(seq, version, arrays)
+        except StoreError as error:  # The call itself has succeeded.
+            logging.getLogger("almoner").info("no snapshot was saved: %s", error)
+
+    def _drop(self) -> None:
+        self._journal.forget()
+        self._known = {}
+        self._position, self._saved, self._work, self._size = None, 0, 0.0, 0
+
+    def _damaged(self, error: Exception) -> StoreError:
+        return StoreError(
+            f"the store {self._database.name} is damaged ({error}); restore it from a backup"
+        )

@@ -1,0 +1,1 @@
+"""Whole tables in and out: people, outcomes, cancellations and the log."""

@@ -1,0 +1,195 @@
+"""Tables about decisions that were made: outcomes, corrections and cancellations."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from almoner.budget.settlement import WHEN_BILLED
+from almoner.campaign import expiry, standings
+from almoner.campaign.answers import Receipt
+from almoner.campaign.batches import sheets
+from almoner.campaign.batches.slices import in_slices, shuffled
+from almoner.campaign.ledger.events import LATE, Event
+from almoner.campaign.ledger.ids import id_key
+from almoner.campaign.ledger.ledger import Ledger
+from almoner.campaign.state import State
+from almoner.checks import LARGEST_AMOUNT
+from almoner.compiled import Flags, Floats, Ints
+from almoner.errors import InputError
+from almoner.tables.read import read_table
+from almoner.tables.table import Table
+
+# Past these, a bill (in maxima) or a reward (in spans outside its range) is more likely a slip.
+_FAR_BILL, _FAR_REWARD = 5, 10
+_CONFIRM = "fix it, or confirm it with --confirm (confirm=True in Python)"
+
+# The next event for the decision in a row, given its last, the row's index and the time.
+Rule = Callable[[Event, int, float], Event | None]
+
+
+def report(
+    ledger: Ledger, source: object, clock: Callable[[], float], correcting: bool, confirm: bool
+) -> Receipt:
+    with ledger.reading:
+        state, checked_at = ledger.state, ledger.head
+    whole, table, rewards = _read(state, source)
+    latest = _find(ledger, state, table, checked_at)
+    rewards[_assumed(state, table, latest, rewards)] = np.nan
+    bills = _read_bills(state, table, latest)
+    if not confirm:
+        _check_plausible(state, table, latest, rewards, bills)
+    billed: Any = ~np.isnan(bills).all(axis=1)
+    filled = np.flatnonzero(billed | ~np.isnan(rewards)).tolist()
+    told = [None if reward != reward else reward for reward in rewards.tolist()]
+    paid = [row if has else None for row, has in zip(sheets.pack(bills), billed, strict=True)]
+
+    def rule(last: Event, index: int, now: float) -> Event | None:
+        return standings.reported(last, now, state.spec.wait, told[index], paid[index], correcting)
+
+    # Rows about one decision may add to one another, but not differ.
+    firsts: dict[str, int] = {}
+    for index in filled:
+        if (first := firsts.setdefault(latest[index].ticket.id, index)) != index:
+            joint = Event(latest[index].ticket, 0.0, reward=told[first], bills=paid[first])
+            arguments = joint, 0.0, None, told[index], paid[index], False
+            joint = sheets.blame(table, index, standings.reported, *arguments) or joint
+            told[first], paid[first] = joint.reward, joint.bills
+    new = _write(ledger, table, checked_at, clock, latest, list(firsts.values()), rule)
+    if new:
+        expiry.expire_all(ledger, clock())
+    late = sum(e.kind == LATE and e.before is not None and e.before.kind != LATE for e in new)
+    rewarded = [event for event in new if event.reward is not None]
+    due = ledger.state.tariffs.lookup(*_terms(rewarded))[0] == WHEN_BILLED
+    lacking = np.isnan(sheets.unpack([event.bills for event in rewarded], due.shape[1], np.nan))
+    unbilled = int((due & lacking).any(axis=1).sum())
+    return Receipt(len(new), late, len(filled) - len(new), len(whole) - len(filled), unbilled)
+
+
+def cancel(ledger: Ledger, source: object, clock: Callable[[], float]) -> Receipt:
+    with ledger.reading:
+        state, checked_at = ledger.state, ledger.head
+    table = read_table(source, [sheets.id_column(state.spec)])
+    latest = _find(ledger, state, table, checked_at)
+    rows = list({event.ticket.id: index for index, event in enumerate(latest)}.values())
+
+    def rule(last: Event, _: int, now: float) -> Event | None:
+        return standings.cancelled(last, now)
+
+    new = _write(ledger, table, checked_at, clock, latest, rows, rule)
+    return Receipt(len(new), 0, len(table) - len(new), 0)
+
+
+def _write(
+    ledger: Ledger,
+    table: Table,
+    checked_at: int,
+    clock: Callable[[], float],
+    latest: list[Event],
+    rows: list[int],
+    rule: Rule,
+) -> list[Event]:
+    """Check every row, and only then write. Returns the events that were new."""
+    now, written = clock(), list[Event]()
+    planned = [(i, e) for i in rows if (e := sheets.blame(table, i, rule, latest[i], i, now))]
+
+    def write(part: Sequence[tuple[int, Event]], raced: bool) -> None:
+        events = [event for _, event in part]
+        if raced:
+            found = ledger.find_all([event.ticket.key for event in events], ledger.head)
+            fresh = ((i, standings.identify(e.ticket.id, found[e.ticket.key])) for i, e in part)
+            events = [e for i, last in fresh if (e := sheets.blame(table, i, rule, last, i, now))]
+        ledger.record(events)
+        written.extend(events)
+
+    order = shuffled([event.ticket.id for _, event in planned], ledger.state.spec.seed)
+    in_slices(ledger, checked_at, [planned[index] for index in order], write)
+    return written
+
+
+def _read(state: State, source: object) -> tuple[Table, Table, Floats]:
+    """The whole table, its rows that have anything to tell, and their rewards."""
+    spec, field = state.spec, state.spec.reward.field
+    named = list(dict.fromkeys(state.tariffs.bill_columns.values()))
+    whole = read_table(source, [sheets.id_column(spec), field, sheets.STATUS, *named])
+    columns = [name for name in named if whole.has(name)]
+    if columns and not whole.has(field):
+        sheets.warn(whole, f"there is no column {field!r}, so only costs are read")
+        rewards = np.full(len(whole), np.nan)
+    else:
+        rewards = whole.numbers(field)
+    for index in np.flatnonzero(state.inputs.refuses(rewards))[:1]:
+        try:
+            state.inputs.reward(rewards[index].item())
+        except InputError as error:
+            raise InputError(f"{whole.where(index)}, {field}: {error}") from None
+    filled = ~np.isnan(rewards)
+    for name in columns:
+        filled |= whole.filled(name)
+    return whole, whole.take(filled), rewards[filled]
+
+
+def _find(ledger: Ledger, state: State, table: Table, last: int) -> list[Event]:
+    ids = sheets.read_ids(table, sheets.id_column(state.spec))
+    keys = list(map(id_key, ids))
+    found = ledger.find_all(keys, last)
+    return [
+        sheets.blame(table, index, standings.identify, id, found.get(key, ()))
+        for index, (id, key) in enumerate(zip(ids, keys, strict=True))
+    ]
+
+
+def _assumed(state: State, table: Table, latest: list[Event], rewards: Floats) -> Flags:
+    """The rows of an export that only show what an expired decision was taken to have earned."""
+    wait = state.spec.wait
+    if not table.has(sheets.STATUS):
+        return np.zeros(len(table), np.bool_)
+    usual = None if wait is None else wait.reward
+    assumed = [usual if event.assumed is None else event.assumed for event in latest]
+    marked = table.codes(sheets.STATUS, ["expired"]) == 0
+    return marked & (rewards == np.array(assumed, np.float64))  # type: ignore[no-any-return]
+
+
+def _read_bills(state: State, table: Table, latest: list[Event]) -> Floats:
+    """A cost's column is read only in the rows of decisions that are billed on it."""
+    bills = np.full((len(table), len(state.budgets)), np.nan)
+    versions, arms = _terms(latest)
+    billed = state.tariffs.lookup(versions, arms)[0] == WHEN_BILLED
+    for (arm, budget), column in state.tariffs.bill_columns.items():
+        if (rows := billed[:, budget] & (arms == arm)).any() and table.has(column):
+            part = table.take(rows)
+            bills[rows, budget] = amounts = part.numbers(column) + 0.0
+            for index in np.flatnonzero((amounts < 0) | (amounts > LARGEST_AMOUNT))[:1]:
+                raise InputError(
+                    f"{part.where(index)}, {column}: {amounts[index]:g} is not a cost; give 0 or "
+                    "more, or leave it blank until it is known"
+                )
+    return bills
+
+
+def _check_plausible(
+    state: State, table: Table, latest: list[Event], rewards: Floats, bills: Floats
+) -> None:
+    """What is stored already has been confirmed, so a file can always be run again."""
+    if (usual := state.spec.reward.range) is not None:
+        reach = _FAR_REWARD * (usual[1] - usual[0])
+        far = (rewards < usual[0] - reach) | (rewards > usual[1] + reach)
+        for index in np.flatnonzero(far).tolist():
+            if rewards[index] != latest[index].reward:
+                raise InputError(
+                    f"{table.where(index)}, {state.spec.reward.field}: {rewards[index]:g} is far "
+                    f"outside the usual range of {usual[0]:g} to {usual[1]:g}; {_CONFIRM}"
+                )
+    maxima = state.tariffs.lookup(*_terms(latest))[1]
+    for index, budget in np.argwhere(bills > _FAR_BILL * maxima):
+        if bills[index, budget] not in np.frombuffer(latest[index].bills or b"")[budget:][:1]:
+            column = state.tariffs.bill_columns[latest[index].ticket.arm, budget]
+            raise InputError(
+                f"{table.where(index)}, {column}: {bills[index, budget]:g} is far above the max "
+                f"of {maxima[index, budget]:g}; {_CONFIRM}"
+            )
+
+
+def _terms(events: list[Event]) -> tuple[Ints, Ints]:
+    versions = np.array([event.ticket.version for event in events], np.int64)
+    return versions, np.array([event.ticket.arm for event in events], np.int64)

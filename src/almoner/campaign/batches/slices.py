@@ -1,0 +1,44 @@
+"""Bulk work in short transactions, between which others get their turn."""
+
+import time
+import zlib
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from almoner.campaign.ledger.ledger import Ledger
+
+Item = TypeVar("Item")
+
+# A slice is sized to take this many seconds.
+_TARGET = 0.35
+_FIRST, _FEWEST, _MOST = 1_000, 10, 30_000
+
+
+def in_slices(
+    ledger: Ledger,
+    checked_at: int,
+    items: Sequence[Item],
+    write: Callable[[Sequence[Item], bool], None],
+) -> None:
+    """`write` is also told whether anyone else has written since the entry `checked_at`."""
+    start, size, raced = 0, _FIRST, False
+    while start < len(items):
+        time.sleep(ledger.gap if start else 0.0)
+        with ledger.writing:
+            began, raced = time.perf_counter(), raced or ledger.head != checked_at
+            write(items[start : start + size], raced)
+            checked_at = ledger.head
+        start += size
+        fitting = int(size * _TARGET / (time.perf_counter() - began))
+        size = max(min(fitting, 4 * size, _MOST), _FEWEST)
+
+
+def shuffled(ids: Sequence[str], seed: int | None) -> list[int]:
+    """An order that depends on the seed and the set of ids alone, so a second run resumes it."""
+    order = pl.Series(ids, dtype=pl.String).arg_sort().to_numpy()
+    ends = [zlib.crc32(ids[index].encode()) for index in (*order[:1], *order[-1:])]
+    permuted: list[int] = np.random.default_rng([seed or 0, *ends]).permutation(order).tolist()
+    return permuted

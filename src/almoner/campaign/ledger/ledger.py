@@ -1,0 +1,105 @@
+"""What every ledger offers. A ledger stores what it is given, and judges nothing."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple
+
+from almoner.campaign.ledger.events import Event, Note
+from almoner.campaign.state import State
+
+PAGE = 10_000
+
+# The last event of each decision whose id has a certain key. Nearly always there is one, or none.
+Alike = tuple[Event, ...]
+
+
+class Waiting(NamedTuple):
+    seq: int
+    key: str
+    id: str
+    decided_at: float
+
+
+class Ledger(ABC):
+    """Entries are numbered from 1, and `state` is what they add up to as far as `head`.
+
+    Inside `reading` or `writing`, which nest, `state` is up to date and no other thread uses it.
+    Inside `writing` nobody else writes, and what is written is durable once the outermost block is
+    left. Entries never change, so a method that is given `last` needs neither block, and holds up
+    nobody.
+    """
+
+    state: State
+    gap = 0.0  # The seconds for which bulk work pauses, so that others can take the lock.
+
+    @property
+    @abstractmethod
+    def reading(self) -> AbstractContextManager[Any]: ...
+
+    @property
+    @abstractmethod
+    def writing(self) -> AbstractContextManager[Any]: ...
+
+    @property
+    @abstractmethod
+    def head(self) -> int: ...
+
+    @abstractmethod
+    def find(self, key: str, /) -> Alike | None: ...
+
+    @abstractmethod
+    def find_all(self, keys: Sequence[str], last: int) -> dict[str, Alike]: ...
+
+    @abstractmethod
+    def waiting(self, after: int, until: int, most: int, last: int) -> list[Waiting]:
+        """The first decisions made after one entry and up to another that still wait at `last`."""
+
+    @abstractmethod
+    def page(self, after: int, last: int) -> Sequence[Event | Note]: ...
+
+    @abstractmethod
+    def notes(self, id: str) -> list[Note]: ...
+
+    @abstractmethod
+    def count_notes(self, id: str) -> int: ...
+
+    @abstractmethod
+    def history(self, last: Event) -> list[Event]:
+        """Every event of a decision, up to that one."""
+
+    @abstractmethod
+    def write(self, event: Event) -> None:
+        """Record an event whose step `state` has taken."""
+
+    @abstractmethod
+    def write_note(self, note: Note) -> None: ...
+
+    def record(self, events: Sequence[Event]) -> None:
+        """Take new events' steps and write them."""
+        self.state.take(events)
+        for event in events:
+            self.write(event)
+
+    def adopt(self, state: State) -> None:
+        """Write the settings of a state that has taken every entry, and go on with it."""
+        self.write_note(state.versions[-1].to_note())
+        self.state = state
+
+    def pages(self, after: int, last: int) -> Iterator[Sequence[Event | Note]]:
+        for start in range(after, last, PAGE):
+            yield self.page(start, min(start + PAGE, last))
+
+    def expect(self, keys: Sequence[str]) -> None:  # noqa: B027
+        """A hint that these are about to be looked up."""
+
+    def ping(self) -> None:  # noqa: B027
+        """Raises StoreError if the ledger cannot be reached. Waits for no other work."""
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of any connection."""
+
+
+def with_latest(alike: Iterable[Event] | None, event: Event) -> Alike:
+    id = event.ticket.id
+    return (*[other for other in alike or () if other.ticket.id != id], event)

@@ -1,0 +1,82 @@
+"""What each arm cost under each version of the settings."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from almoner.budget.settlement import AT_ONCE, ON_SUCCESS, WHEN_BILLED, settle
+from almoner.campaign.file.spec import Cost
+from almoner.campaign.ledger.settings import Settings
+from almoner.compiled import Floats, Ints, Part, kernel
+
+
+class Tariffs(Part):
+    """A decision is settled at the prices of its own version, whatever they have become since."""
+
+    transient: ClassVar[bool] = True
+
+    first: int  # The first version here.
+    due: Ints  # Per version, arm and budget: when the cost falls due.
+    amounts: Floats  # 0 where each request says.
+
+    def __init__(self, versions: Sequence[Settings]) -> None:
+        latest, self.first = versions[-1].declared, versions[0].version
+        self.amounts = np.zeros((len(versions), len(latest.arms), len(latest.budgets)))
+        self.due = np.full(self.amounts.shape, AT_ONCE)
+        # By arm and budget: the column in which files report a bill.
+        self.bill_columns: dict[tuple[int, int], str] = {}
+        budgets = {name: index for index, name in enumerate(latest.budgets)}
+        for version, settings in enumerate(versions):
+            for arm, terms in enumerate(settings.declared.arms.values()):
+                for name, cost in terms.cost.items():
+                    where = version, arm, budgets[name]
+                    self.due[where], self.amounts[where] = _due(cost), cost.declared or 0.0
+                    if cost.max is not None:
+                        self.bill_columns[where[1:]] = cost.reported or name
+
+    def lookup(self, versions: Ints, arms: Ints) -> tuple[Ints, Floats]:
+        """For each of some decisions, per budget: when its cost falls due, and its amount."""
+        return self.due[versions - self.first, arms], self.amounts[versions - self.first, arms]
+
+    @kernel(inline=True)
+    def price(
+        self,
+        version: int,
+        arm: int,
+        budget: int,
+        paid: float,
+        reward: float,
+        bill: float,
+        ended: bool,
+    ) -> tuple[float, float]:
+        """Spent and held. `paid` is what the decision cost at once."""
+        due = self.due[version - self.first, arm, budget]
+        amount = paid if due == AT_ONCE else self.amounts[version - self.first, arm, budget]
+        return settle(due, amount, reward, bill, ended)
+
+    @kernel(inline=True)
+    def overruns(
+        self, version: int, arm: int, budget: int, spent: float, was_spent: float, was_held: float
+    ) -> int:
+        """The change in the count of payments that no hold had made room for."""
+        due = self.due[version - self.first, arm, budget]
+        most = self.amounts[version - self.first, arm, budget]
+        if due == WHEN_BILLED:
+            return int(spent > most) - int(was_spent > most)
+        return int(due == ON_SUCCESS and spent > was_spent + was_held)
+
+    @kernel(long=True)
+    def price_all(
+        self, arms: Ints, known: Floats, rewards: Floats, bills: Floats, spent: Floats
+    ) -> None:
+        """What finished decisions cost at today's prices, given the costs `known` at once."""
+        version = self.first + len(self.due) - 1
+        for i in range(len(arms)):
+            for j in range(spent.shape[1] if arms[i] >= 0 else 0):
+                paid, bill = known[i, j], bills[i, j]
+                spent[i, j] = self.price(version, arms[i], j, paid, rewards[i], bill, True)[0]
+
+
+def _due(cost: Cost) -> int:
+    return WHEN_BILLED if cost.max is not None else ON_SUCCESS if cost.paid else AT_ONCE

@@ -1,10 +1,44 @@
 import os
 import uuid
+from fnmatch import fnmatch
 
 import pytest
 from live import sql
 
 POSTGRES = "ALMONER_TEST_POSTGRES"
+# Between them these use every dependency and the main kernels, and compile little.
+QUICK = [
+    "tests/budget/test_guard.py*",
+    "tests/campaign/*snapshot*",
+    "tests/campaign/test_file.py*",
+    "tests/campaign/test_sheets.py*",
+    "tests/cli/test_live.py*",
+    "tests/cli/test_main.py*",
+    "tests/compiled/*",
+    "tests/formats/*",
+    "tests/models/test_fits.py*",
+    "tests/offline/test_commands.py*page_and_its_figures*",
+    "tests/report/*",
+    "tests/service/*",
+    "tests/simulation/test_bounds.py*plot*",
+    "tests/simulation/test_cluster.py*one_machine",
+    "tests/simulation/test_cluster.py*restarts",
+    "tests/simulation/test_cluster.py*stops*",
+    "tests/tables/*",
+]
+
+
+def pytest_itemcollected(item):
+    if any(fnmatch(item.nodeid, pattern) for pattern in QUICK):
+        item.add_marker("quick")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Renaming a test must not shrink the quick part unnoticed."""
+    if config.option.markexpr == "quick" and not config.option.file_or_dir:
+        for pattern in QUICK:
+            if not any(fnmatch(item.nodeid, pattern) for item in items):
+                raise pytest.UsageError(f"no test matches {pattern}; mend QUICK in {__file__}")
 
 
 @pytest.fixture

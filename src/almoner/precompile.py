@@ -83,10 +83,23 @@ def precompile_campaign(original: Spec) -> None:
     campaign.explain(record)
     decision = campaign.decide(record)
     reported = [name for name, cost in spec.arms[decision.arm].cost.items() if cost.max is not None]
-    campaign.observe(decision.id, record[spec.reward.field], dict.fromkeys(reported, 0.0))
+    reward, bills = record[spec.reward.field], dict.fromkeys(reported, 0.0)
+    if bills:
+        campaign.observe(decision.id, costs=bills)
+    campaign.observe(decision.id, reward)
+    other = next(value for value in log[spec.reward.field] if value != reward)
+    campaign.correct(decision.id, other, dict.fromkeys(spec.budgets, 1.0))
+    campaign.history(decision.id)
     campaign.cancel(campaign.decide(record, allowed=list(spec.arms)).id)
-    campaign.assign(log.head(2))
+    campaign.assign(log.head(4), dry_run=True)
+    ids = campaign.assign(log.head(4)).select("id")
+    outcomes = ids.with_columns(log[spec.reward.field].head(4))
+    campaign.observe_many(outcomes.head(2))
+    campaign.correct_many(outcomes.head(2))
+    campaign.cancel_many(ids.tail(2))
+    campaign.apply(replace(spec, horizon=2 * _HORIZON))
     campaign.status()
+    campaign.export()
     for study in almoner.evaluate, almoner.frontier:
         with suppress(InputError):  # These refuse some campaigns, which then need no code.
             study(spec, log)

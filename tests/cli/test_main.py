@@ -23,7 +23,7 @@ def test_help_describes_every_command(capsys, monkeypatch):
     main(["--help"])
     described = re.findall(r"^\W +([a-z-]+) +[A-Z].*\.", capsys.readouterr().out, re.MULTILINE)
     commands = {name for name in app if not name.startswith("-")}
-    assert set(described) >= commands >= {"simulate", "warm-start", "compile"}
+    assert set(described) >= commands >= {"simulate", "warm-start", "compile", "apply", "explain"}
 
 
 def test_help_loads_no_heavy_library():

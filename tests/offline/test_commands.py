@@ -90,9 +90,9 @@ def test_a_policy_can_be_a_column(files, capsys):
 
 def test_a_warm_start_is_kept_and_happens_once(files, tmp_path, capsys):
     store = tmp_path / "campaign.db"
+    assert as_json(capsys, "apply", files[0], "--store", str(store))["created"]
     with pytest.raises(SystemExit, match="2"):
         main(["warm-start", files[0], files[0], "--store", str(store)])
-    assert not store.exists()
     assert as_json(capsys, "warm-start", *files, "--store", str(store))["learned"] == 5000
     assert as_json(capsys, "warm-start", *files, "--store", str(store))["learned"] == 0
     with al.Campaign(files[0], store) as campaign:

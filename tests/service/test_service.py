@@ -1,20 +1,20 @@
 import asyncio
-import os
-import socket
-import subprocess
-import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+import sqlite3
+import threading
+from contextlib import closing
+from pathlib import Path
 
 import httpx
 import pytest
-from live import ANN, CAMPAIGN, CAMPAIGN_FILE, audit, campaign
+from live import ANN, CAMPAIGN, campaign
 from openapi_spec_validator import validate
 from prometheus_client.parser import text_string_to_metric_families
+from starlette.applications import Starlette
+from starlette.routing import Mount
 
 import almoner as al
 from almoner.campaign.ledger.sql.journal import Journal
+from almoner.campaign.ledger.sql.sqlite import SQLite
 from almoner.service.app import MAX_BODY, create_app
 
 TOKEN = "correct-horse-battery"
@@ -49,10 +49,12 @@ def test_decide_observe_and_cancel():
     billed = {"record": ANN, "id": 17, "allowed": ["caseworker"]}
     answer = call("/decide", billed).json()
     assert (answer["id"], answer["arm"], answer["holdout"]) == ("17", "caseworker", False)
-    assert call("/decide", billed).json() == answer
-    voucher = call("/decide", VOUCHER).json()
+    assert (answer["repeated"], answer["cancelled"]) == (False, False)
+    assert call("/decide", billed).json() == answer | {"repeated": True}
+    voucher = call("/decide", VOUCHER | {"id": "v"}).json()
     assert call("/decide", VOUCHER).status_code == 409
     assert call("/cancel", {"id": voucher["id"]}).json() == {"ok": True}
+    assert call("/decide", VOUCHER | {"id": "v"}).json()["cancelled"]
     assert call("/observe", {"id": 17, "reward": True, "costs": {"cash": 41}}).is_success
     assert call("/status").json()["budgets"]["cash"]["spent"] == 41
     samples = {
@@ -130,19 +132,21 @@ def test_the_openapi_document_is_valid_and_lists_what_is_served():
     call = Service()
     document = call("/openapi.json").json()
     validate(document)
-    assert len(document["paths"]) == 7
+    assert len(document["paths"]) == 9
+    assert "repeated" in document["components"]["schemas"]["Decision"]["properties"]
     for path, methods in document["paths"].items():
         assert call(path).status_code == (200 if "get" in methods else 405)
 
 
 def test_calls_share_commits_and_a_refusal_touches_no_other(sqlite, monkeypatch):
     call, begun = Service(al.Campaign(campaign(budgets={"cash": 75}), sqlite)), []
-    begin = Journal.begin
-    monkeypatch.setattr(Journal, "begin", lambda journal: begun.append(begin(journal)))
+    begin = SQLite.begin
+    monkeypatch.setattr(SQLite, "begin", lambda database: begun.append(begin(database)))
     answers = call.at_once("/decide", [VOUCHER, {"record": {}}] * 15)
     assert sorted(a.status_code for a in answers) == [200] * 10 + [409] * 5 + [422] * 15
-    assert len(begun) < 10
-    assert audit(sqlite)["spent"] == 75
+    assert 0 < len(begun) < 10
+    with al.Campaign.open(sqlite) as stored:
+        assert stored.status().budgets["cash"].spent == 75
 
 
 def test_nothing_is_answered_from_a_commit_that_failed(sqlite, monkeypatch):
@@ -154,35 +158,74 @@ def test_nothing_is_answered_from_a_commit_that_failed(sqlite, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Journal, "flush", fail)
         assert {a.status_code for a in call.at_once("/decide", [VOUCHER] * 5)} == {503}
-        assert call("/health").status_code == 503
     assert call("/status").json()["decisions"] == 0
 
 
-def test_several_workers_keep_one_budget(store, tmp_path):
-    path = tmp_path / "aid.toml"
-    path.write_text(CAMPAIGN_FILE.replace("cash = 8000", "cash = 300"))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [sys.executable, "-m", "almoner", "serve", path, "--port", str(port)]
-    settings = os.environ | {"ALMONER_STORE": store, "ALMONER_TOKEN": TOKEN}
-    headers = {"authorization": f"Bearer {TOKEN}", "connection": "close"}
-    with (
-        subprocess.Popen([*command, "--workers", "2"], env=settings) as server,
-        httpx.Client(
-            base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=120, trust_env=False
-        ) as client,
-    ):
-        try:
-            for _ in range(1200):
-                assert server.poll() is None
-                with suppress(httpx.ConnectError):
-                    if client.get("/health").is_success:
-                        break
-                time.sleep(0.1)
-            with ThreadPoolExecutor(8) as pool:
-                answers = list(pool.map(lambda _: client.post("/decide", json=VOUCHER), range(60)))
-        finally:
-            server.terminate()
-    assert sorted(a.status_code for a in answers) == [200] * 40 + [409] * 20
-    assert len({a.json()["id"] for a in answers if a.is_success}) == 40
-    assert audit(store)["spent"] == 300
+def test_a_bill_may_come_first_and_be_corrected():
+    call = Service()
+    call("/decide", {"record": ANN, "id": 1, "allowed": ["caseworker"]})
+    assert call("/observe", {"id": 1}).status_code == 422
+    assert call("/observe", {"id": 1, "costs": {"cash": 410}}).is_success
+    assert call("/observe", {"id": 1, "reward": 1}).is_success
+    assert call("/observe", {"id": 1, "reward": 0}).status_code == 422
+    assert call("/correct", {"id": 1, "reward": 0, "costs": {"cash": 41}}).is_success
+    status = call("/status").json()
+    assert (status["mean_reward"], status["budgets"]["cash"]["spent"]) == (0, 41)
+
+
+def test_reading_needs_no_write_lock(sqlite):
+    call = Service(al.Campaign(CAMPAIGN, sqlite))
+    with closing(sqlite3.connect(sqlite)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert all(call(path).is_success for path in ("/status", "/metrics", "/", "/health"))
+        arms = call("/explain", VOUCHER).json()
+    assert (arms["voucher"]["probability"], arms["voucher"]["expected_cost"]) == (1, {"cash": 7.5})
+    assert arms["ride"]["masked"] == "not allowed for this request"
+    assert call("/explain", {"record": {}}).status_code == 422
+
+
+def test_health_answers_while_every_thread_waits(sqlite):
+    call = Service(al.Campaign(CAMPAIGN, sqlite))
+
+    async def crowd(other):
+        waiting = [asyncio.create_task(call.send("/decide", VOUCHER))]
+        await asyncio.sleep(0.1)
+        waiting += [asyncio.create_task(call.send("/status")) for _ in range(100)]
+        await asyncio.sleep(0.3)
+        health, decided = await call.send("/health"), waiting[0].done()
+        other.rollback()
+        assert (health.status_code, decided) == (200, False)
+        assert all(answer.is_success for answer in await asyncio.gather(*waiting))
+
+    with closing(sqlite3.connect(sqlite)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        asyncio.run(crowd(other))
+
+
+def test_health_fails_when_the_store_is_gone_or_silent(sqlite, monkeypatch):
+    call, released = Service(al.Campaign(CAMPAIGN, sqlite)), threading.Event()
+    Path(sqlite).unlink()
+    assert call("/health").status_code == 503
+    monkeypatch.setattr(call.live, "ping", released.wait)
+    try:
+        assert call("/health").status_code == 503
+    finally:
+        released.set()
+
+
+@pytest.mark.parametrize("mounted", [True, False])
+def test_under_a_prefix_health_alone_is_open(mounted):
+    call, key = Service(), ("anyone", TOKEN)
+    app = create_app(call.live, TOKEN)
+    call.transport = (
+        httpx.ASGITransport(Starlette(routes=[Mount("/aid", app)]))
+        if mounted
+        else httpx.ASGITransport(app, root_path="/aid")
+    )
+    assert call("/aid/health").is_success
+    for path in "/", "/status", "/metrics", "/openapi.json", "/status/health":
+        assert call(f"/aid{path}").status_code == 401
+    assert call("/aid/decide", VOUCHER).status_code == 401
+    assert call("/aid/decide", VOUCHER, auth=key).is_success
+    assert "After 1 decisions" in call("/aid/", auth=key).text
+    assert call("/aid/openapi.json", auth=key).json()["servers"] == [{"url": "/aid"}]

@@ -1,13 +1,22 @@
 """almoner assign"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
 from almoner.cli import live
-from almoner.cli.output import AsJson, print_json
+from almoner.cli.output import AsJson, print_json, tell
+from almoner.cli.targets import TABLE, check_target
 from almoner.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from almoner.campaign.file.spec import Spec
+
+# Columns go by position, since one whose name the id has taken is renamed.
+_ID, _ARM, _REPEATED, _CANCELLED, _MONEY = 0, 1, 4, 5, 6
 
 
 def assign(
@@ -17,6 +26,9 @@ def assign(
     *,
     store: live.Store,
     out: live.Out = None,
+    dry_run: Annotated[
+        bool, Parameter(negative=(), help="Show what would be given and spent; store nothing.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Decide for every row of a file, or for none if one is refused.
@@ -25,27 +37,68 @@ def assign(
     """
     from almoner.tables.write import save
 
-    live.check_out(out, people, store)
-    with live.open_campaign(campaign, store, create=True) as running:
-        before = running.state.rounds
-        decisions, status = running.assign(people), running.status()
-    new = status.decisions - before
-    repeated = len(decisions) - new
+    check_target(out, TABLE, campaign, people, store)
+    with live.open_matching(campaign, store) as running:
+        rows, status, spec = running.assign(people, dry_run=dry_run), running.status(), running.spec
+    repeated, cancelled = (int(rows.to_series(index).sum()) for index in (_REPEATED, _CANCELLED))
+    result: dict[str, Any] = {
+        "new": len(rows) - repeated,
+        "repeated": repeated,
+        "cancelled": cancelled,
+    }
+    notices = [f"Rows {'that would be ' * dry_run}decided: {result['new']:,}."]
+    if repeated:
+        notices.append(f"Rows that had their answer, and are not charged again: {repeated:,}.")
+    if result["new"] and spec.id is None:
+        notices.append(_about_ids(rows))
+    if dry_run:
+        result = {"dry_run": True, **result, **_summary(rows, spec)}
+        notices = ["This is a dry run: nothing is stored or charged.", *notices, *_words(result)]
+        # No program or person that expects decisions will find their columns.
+        rows = rows.rename({name: f"dry_run_{name}" for name in rows.columns[_ARM:]})
     if out is not None:
         try:
-            save(decisions, out)
+            save(rows, out)
         except InputError as error:
-            raise InputError(f"{error}; the decisions are stored, so run this again") from None
+            stored = "" if dry_run else "; the decisions are stored, so run this again"
+            raise InputError(f"{error}{stored}") from None
     if as_json:
-        rows = {} if out else {"decisions": decisions.to_dicts()}
-        print_json({"new": new, "repeated": repeated, **rows, "status": status})
+        listed = {} if out else {"preview" if dry_run else "decisions": rows.to_dicts()}
+        print_json(result | listed | {"status": status})
     elif out is None:
-        live.print_csv(decisions)
-    live.tell(f"Rows decided: {new:,}.")
-    if repeated:
-        live.tell(f"Rows that had their answer already, and are not charged again: {repeated:,}.")
-    if new and not before:
-        live.tell("These are the store's first decisions. If they should not be, check --store.")
-    if new and running.spec.id is None:
-        live.tell("The campaign has no `id`, so this file would be charged again if it is edited.")
-    live.tell(*status.notes)
+        live.print_csv(rows)
+    tell(*notices, *status.notes)
+
+
+def _about_ids(rows: "pl.DataFrame") -> str:
+    from almoner.campaign.ledger.ids import AUTOMATIC
+
+    if rows.item(0, _ID).startswith(AUTOMATIC):
+        return (
+            "These rows have no ids, so this can be the campaign's only file: another, or this "
+            "one edited, will be refused. Report outcomes under the ids in this output."
+        )
+    return "The campaign declares no `id`, so the column `id` tells people apart."
+
+
+def _summary(rows: "pl.DataFrame", spec: "Spec") -> dict[str, Any]:
+    """What the new rows would be given, and would add to each budget."""
+    arms = rows.to_series(_ARM).filter(~rows.to_series(_REPEATED))
+    sums, count = [column.sum() for column in rows.get_columns()[_MONEY:]], len(spec.budgets)
+    return {
+        "arms": dict.fromkeys(spec.arms, 0) | dict(arms.value_counts(name=" ").rows()),
+        "budgets": {
+            name: {"spent": sums[index], "held": sums[count + index]}
+            for index, name in enumerate(spec.budgets)
+        },
+    }
+
+
+def _words(summary: dict[str, Any]) -> list[str]:
+    from almoner.report.status import money
+
+    given = [f"  {count:,} would get {arm}" for arm, count in summary["arms"].items() if count]
+    return given + [
+        f"  {money(use['spent'])} of {name} would be spent, and {money(use['held'])} held"
+        for name, use in summary["budgets"].items()
+    ]

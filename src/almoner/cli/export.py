@@ -1,11 +1,12 @@
 """almoner export"""
 
 from almoner.cli import live
-from almoner.cli.output import AsJson, print_json
+from almoner.cli.output import AsJson, print_json, tell
+from almoner.cli.targets import TABLE, check_target
 
 
 def export(
-    campaign: live.CampaignFile,
+    campaign: live.ComparedFile = None,
     /,
     *,
     store: live.Store,
@@ -15,12 +16,12 @@ def export(
     """Write every decision with its record, outcome and money, as a log for `evaluate`."""
     from almoner.tables.write import save
 
-    live.check_out(out, store)
-    with live.open_campaign(campaign, store, create=False) as running:
+    check_target(out, TABLE, campaign, store)
+    with live.open_stored(campaign, store) as running:
         log = running.export()
     if out is not None:
         save(log, out)
-        live.tell(f"{len(log):,} decisions written to {out}.")
+        tell(f"{len(log):,} decisions written to {out}.")
     if as_json:
         print_json({"rows": len(log)} | ({} if out else {"decisions": log.to_dicts()}))
     elif out is None:

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from almoner.cli.output import AsJson, print_json, print_lines, print_table, progress
-from almoner.cli.targets import check_writable
+from almoner.cli.targets import PAGE, check_target
 
 
 def frontier(
@@ -39,7 +39,7 @@ def frontier(
     from almoner.offline.estimate.frontier import SCALES
     from almoner.report import findings
 
-    check_writable(report, campaign, log)
+    check_target(report, PAGE, campaign, log)
     spec = read_spec(campaign)
     with progress("Tracing", len(spec.budgets) + len(spec.fairness)) as advance:
         result = almoner.frontier(spec, log, scales=scales or SCALES, seed=seed, progress=advance)

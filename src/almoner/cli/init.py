@@ -1,11 +1,12 @@
 """almoner init"""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
+from almoner.cli.output import escaped, tell
+from almoner.cli.targets import CAMPAIGN, check_target
 from almoner.errors import InputError
 
 
@@ -47,6 +48,7 @@ def init(
     """
     from almoner.offline.draft.draft import AFTER_TREATMENT, draft
 
+    check_target(output, CAMPAIGN, data)
     text = draft(
         data,
         arm=arm,
@@ -58,11 +60,11 @@ def init(
         randomised=randomised,
     )
     if output is None:
-        print(text, end="")
+        print(escaped(text), end="")
     else:
         try:
             with output.open("x", encoding="utf-8") as file:
                 file.write(text)
         except OSError as error:
             raise InputError(f"{output}: {error.strerror}; give a new file's path") from None
-    print("Check the lines marked EDIT.", *AFTER_TREATMENT, sep="\n", file=sys.stderr)
+    tell("Check the lines marked EDIT.", *AFTER_TREATMENT)

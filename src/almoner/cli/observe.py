@@ -6,33 +6,30 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from almoner.cli import live
-from almoner.cli.output import AsJson, print_json, print_table
+from almoner.cli.output import AsJson
+
+_MEANINGS = {
+    "new": "new",
+    "late": "new, but after the waiting time",
+    "unbilled": "new, and still awaiting a cost",
+    "repeated": "known already",
+    "blank": "left out for having no reward or cost",
+}
 
 
 def observe(
     campaign: live.CampaignFile,
-    outcomes: Annotated[Path, Parameter(help="A table of ids, rewards and reported costs.")],
+    outcomes: Annotated[Path, Parameter(help="A table of ids, with rewards, costs or both.")],
     /,
     *,
     store: live.Store,
+    confirm: live.Confirm = False,
     as_json: AsJson = False,
 ) -> None:
-    """Learn from every row of a file that has a reward, or from none if one is refused.
+    """Learn the rewards and costs in every row of a file, or in none if one is refused.
 
     Running it again changes nothing.
     """
-    from msgspec.structs import asdict
-
-    with live.open_campaign(campaign, store, create=False) as running:
-        receipt, status = running.observe_many(outcomes), running.status()
-    if as_json:
-        print_json(asdict(receipt) | {"status": status})
-    else:
-        counts = {
-            "new": receipt.new,
-            "new, but after the waiting time": receipt.late,
-            "known already": receipt.repeated,
-            "left out for having no reward": receipt.blank,
-        }
-        print_table("Outcomes", [{"": name, "rows": count} for name, count in counts.items()])
-    live.tell(*status.notes)
+    with live.open_matching(campaign, store) as running:
+        receipt, status = running.observe_many(outcomes, confirm=confirm), running.status()
+    live.print_receipt("Outcomes", _MEANINGS, receipt, status, as_json)

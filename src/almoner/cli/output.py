@@ -1,6 +1,8 @@
 """Results go to standard output, as a table or as JSON; progress goes to standard error."""
 
 import json
+import re
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +17,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 AsJson = Annotated[bool, Parameter(name="--json", negative=(), help="Print JSON, not a table.")]
+
+# All that a terminal acts on, or that reorders a line, but for tabs and the ends of lines.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def print_json(result: Any) -> None:
@@ -44,6 +49,16 @@ def print_table(title: str, rows: Sequence[Mapping[str, Any]]) -> None:
 
 def print_lines(*lines: str) -> None:
     print(*map(printable, lines), sep="\n")
+
+
+def tell(*lines: str) -> None:
+    for line in lines:
+        print(printable(line), file=sys.stderr)
+
+
+def escaped(text: str) -> str:
+    """A whole file for standard output, with control characters spelled as in TOML and JSON."""
+    return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def printable(text: str) -> str:

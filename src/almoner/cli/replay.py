@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from almoner.cli.output import AsJson, print_json, print_lines, print_table, progress
-from almoner.cli.targets import check_writable
+from almoner.cli.targets import PAGE, check_target
 
 
 def replay(
@@ -40,7 +40,7 @@ def replay(
     import almoner
     from almoner.report import findings
 
-    check_writable(report, campaign, log)
+    check_target(report, PAGE, campaign, log)
     with progress("Replaying", runs) as advance:
         result = almoner.replay(
             campaign, log, runs, horizon=horizon, seed=seed, workers=workers, progress=advance

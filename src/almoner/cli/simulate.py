@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from almoner.cli import output
-from almoner.cli.targets import check_writable
+from almoner.cli.targets import FIGURE, PAGE, check_target
 from almoner.errors import InputError
 
 if TYPE_CHECKING:
@@ -68,8 +68,8 @@ def simulate(
     """
     from almoner.simulation.results import comparison
 
-    check_writable(plot, problem)
-    check_writable(report, problem)
+    check_target(plot, FIGURE, problem)
+    check_target(report, PAGE, problem)
     top = {"horizon": horizon, "runs": runs, "seed": seed, "delay": delay, "batch": batch}
     changes = {key: value for key, value in top.items() if value is not None}
     arguments = [*(settings or []), *([] if tolerance is None else [f"tolerance={tolerance}"])]

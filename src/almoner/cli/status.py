@@ -6,11 +6,12 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from almoner.cli import live
-from almoner.cli.output import AsJson, print_json, print_table, printable
+from almoner.cli.output import AsJson, print_json, print_lines, print_table
+from almoner.cli.targets import PAGE, check_target
 
 
 def status(
-    campaign: live.CampaignFile,
+    campaign: live.ComparedFile = None,
     /,
     *,
     store: live.Store,
@@ -20,16 +21,15 @@ def status(
     """Show where a live campaign stands: its money, its parity and its measured lift."""
     from almoner.report.status import status_page, summary, tables
 
-    live.check_distinct(report, campaign, store)
-    with live.open_campaign(campaign, store, create=False) as running:
+    check_target(report, PAGE, campaign, store)
+    with live.open_stored(campaign, store) as running:
         standing = running.status()
     if report is not None:
-        status_page(standing, campaign.stem).save(report)
+        status_page(standing, live.title(campaign)).save(report)
     if as_json:
         print_json(standing)
         return
-    for line in [*summary(standing), *standing.notes]:
-        print(printable(line))
+    print_lines(*summary(standing), *standing.notes)
     for title, rows in tables(standing).items():
         print()
         print_table(title, rows)

@@ -18,15 +18,12 @@ def warm_start(
     as_json: AsJson = False,
 ) -> None:
     """Teach a live campaign from a log, charging nothing to its budgets."""
-    from almoner.campaign.file import read_spec
-    from almoner.campaign.state import State
     from almoner.offline.logs.reader import read_log
     from almoner.offline.warm_start import teach
     from almoner.report.findings import reading_notes
 
-    # Read first, so that a bad log leaves no new store behind.
-    past = read_log(State(read_spec(campaign)), log, weighted=False)
-    with live.open_campaign(campaign, store, create=True) as running:
+    with live.open_matching(campaign, store) as running:
+        past = read_log(running.state, log, weighted=False)
         result = teach(running, past)
     if as_json:
         print_json(result)

@@ -4,7 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from almoner.campaign.status import BudgetStatus, FairnessStatus, Status
+from almoner.campaign.answers import Standing
+from almoner.campaign.explain import ArmExplanation
+from almoner.campaign.status import FairnessStatus, Status
 from almoner.report.page import Chart, Page, Section, cell
 
 if TYPE_CHECKING:
@@ -18,8 +20,8 @@ _MOST_BARS = 20
 
 def summary(status: Status) -> list[str]:
     uses = [
-        f"{_money(budget.spent)} of {_money(budget.total)} {name} is spent"
-        + (f" and {_money(budget.held)} held" if budget.held else "")
+        f"{money(budget.spent)} of {money(budget.total)} {name} is spent"
+        + (f" and {money(budget.held)} held" if budget.held else "")
         for name, budget in status.budgets.items()
     ]
     lines = [
@@ -74,15 +76,40 @@ def status_page(status: Status, name: str) -> Page:
     return Page(f"{name}: status", summary(status), sections, status.notes)
 
 
-def _money(amount: float) -> str:
+def explanation_rows(arms: Mapping[str, ArmExplanation]) -> TableRows:
+    return [
+        {"arm": name, "probability": arm.probability, "expected reward": arm.expected_reward}
+        | {f"expected cost in {budget}": money(cost) for budget, cost in arm.expected_cost.items()}
+        | {"price": arm.price}
+        | ({"closed because": arm.masked} if arm.masked else {})
+        for name, arm in arms.items()
+    ]
+
+
+def history_rows(history: Sequence[Standing]) -> TableRows:
+    return [
+        {"when": f"{step.at:%Y-%m-%d %H:%M:%S} UTC", "status": step.status, "reward": step.reward}
+        | {
+            f"{budget} {what}": money(amount)
+            for what, amounts in (
+                ("spent", step.spent),
+                ("held", step.held),
+                ("billed", step.costs),
+            )
+            for budget, amount in amounts.items()
+        }
+        for step in history
+    ]
+
+
+def money(amount: float) -> str:
     """Money keeps its cents, however large it is."""
     return f"{amount:,.2f}".removesuffix(".00") if abs(amount) >= 1 else f"{amount:.4g}"
 
 
-def _left(budget: BudgetStatus) -> float:
+def left(total: float, used: float) -> float:
     """Rounding is not shown: 0.3 less 0.1 and 0.2 leaves 0."""
-    used = budget.spent + budget.held
-    return 0.0 if math.isclose(used, budget.total, rel_tol=1e-14) else budget.total - used
+    return 0.0 if math.isclose(used, total, rel_tol=1e-14) else total - used
 
 
 def _budgets(status: Status) -> dict[str, TableRows]:
@@ -90,10 +117,10 @@ def _budgets(status: Status) -> dict[str, TableRows]:
         "Budgets": [
             {
                 "budget": name,
-                "total": _money(budget.total),
-                "spent": _money(budget.spent),
-                "held": _money(budget.held),
-                "left": _money(_left(budget)),
+                "total": money(budget.total),
+                "spent": money(budget.spent),
+                "held": money(budget.held),
+                "left": money(left(budget.total, budget.spent + budget.held)),
                 "price": budget.price,
             }
             for name, budget in status.budgets.items()
@@ -131,8 +158,8 @@ def _groups(rule: FairnessStatus) -> dict[str, TableRows]:
                 "group": name,
                 "declared share": f"{group.declared_share:.1%}",
                 "observed share": f"{group.observed_share:.1%}",
-                "spent": _money(group.spent),
-                "per head so far": _money(per_head[name]),
+                "spent": money(group.spent),
+                "per head so far": money(per_head[name]),
             }
             for name, group in rule.groups.items()
         ]

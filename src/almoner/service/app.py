@@ -19,7 +19,8 @@ from almoner.campaign.campaign import Campaign
 from almoner.errors import BudgetExhausted, InputError, StoreError
 from almoner.report.status import status_page
 from almoner.service.gate import Gate, refusal
-from almoner.service.messages import Cancel, Decide, Done, Observe, openapi
+from almoner.service.health import Health
+from almoner.service.messages import Cancel, Correct, Decide, Done, Explain, Observe, openapi
 from almoner.service.metrics import metrics
 from almoner.service.writer import Writer
 
@@ -32,7 +33,7 @@ _PAGE_HEADERS = {"Content-Security-Policy": "frame-ancestors 'none'", "Cache-Con
 
 def create_app(campaign: Campaign, token: str | None = None, name: str = "Campaign") -> ASGIApp:
     """An ASGI application. Without a `token` it serves loopback only."""
-    writer, drawing = Writer(campaign), asyncio.Lock()
+    writer, probe, drawing = Writer(campaign), Health(campaign), asyncio.Lock()
 
     async def decide(request: Request) -> Response:
         body = await _read(request, Decide)
@@ -44,33 +45,46 @@ def create_app(campaign: Campaign, token: str | None = None, name: str = "Campai
         await writer.run(partial(campaign.observe, body.id, body.reward, body.costs), body.id)
         return _json(Done())
 
+    async def correct(request: Request) -> Response:
+        body = await _read(request, Correct)
+        await writer.run(partial(campaign.correct, body.id, body.reward, body.costs), body.id)
+        return _json(Done())
+
     async def cancel(request: Request) -> Response:
         body = await _read(request, Cancel)
         await writer.run(partial(campaign.cancel, body.id), body.id)
         return _json(Done())
 
+    async def explain(request: Request) -> Response:
+        body = await _read(request, Explain)
+        return _json(await run_in_threadpool(campaign.explain, body.record, body.allowed))
+
     async def status(_: Request) -> Response:
-        return _json(await writer.run(campaign.status))
+        return _json(await run_in_threadpool(campaign.status))
 
     async def health(_: Request) -> Response:
-        return _json(await writer.run(Done))
+        await probe.check()
+        return _json(Done())
 
     async def prometheus(_: Request) -> Response:
-        return Response(metrics(await writer.run(campaign.status)), media_type=CONTENT_TYPE_LATEST)
+        standing = await run_in_threadpool(campaign.status)
+        return Response(metrics(standing), media_type=CONTENT_TYPE_LATEST)
 
     async def report(_: Request) -> Response:
-        standing = await writer.run(campaign.status)
+        standing = await run_in_threadpool(campaign.status)
         async with drawing:  # Matplotlib draws one figure at a time.
             page = await run_in_threadpool(lambda: status_page(standing, name).html())
         return HTMLResponse(page, headers=_PAGE_HEADERS)
 
-    async def describe(_: Request) -> Response:
-        return _json(openapi(needs_token=token is not None))
+    async def describe(request: Request) -> Response:
+        return _json(openapi(token is not None, request.scope.get("root_path", "")))
 
     routes = [
         Route("/decide", decide, methods=["POST"]),
         Route("/observe", observe, methods=["POST"]),
+        Route("/correct", correct, methods=["POST"]),
         Route("/cancel", cancel, methods=["POST"]),
+        Route("/explain", explain, methods=["POST"]),
         Route("/status", status),
         Route("/health", health),
         Route("/metrics", prometheus),
@@ -98,6 +112,6 @@ async def _refuse(_: Request, error: Exception) -> Response:
         return refusal(error.status_code, error.detail, dict(error.headers or {}))
     if isinstance(error, StoreError):
         # The reason names the database, which is for the operator alone.
-        logging.getLogger("almoner").error("%s", error)
+        logging.getLogger("almoner").error("%r", error)
         return refusal(503, "the store failed; repeat the call", {"Retry-After": "1"})
     return refusal(409 if isinstance(error, BudgetExhausted) else 422, str(error))

@@ -50,11 +50,12 @@ class Gate:
     def _judge(self, scope: Scope) -> Response | None:
         headers = Headers(scope=scope)
         host = headers.get("host", "").lower()
+        route = scope["path"].removeprefix(scope.get("root_path", ""))
         if self._token is None:
             client = scope.get("client")
             if not is_loopback(_name(host)) or (client and not is_loopback(client[0])):
                 return refusal(403, "without a token, only loopback is served; set ALMONER_TOKEN")
-        elif scope["path"] != "/health" and not hmac.compare_digest(
+        elif route != "/health" and not hmac.compare_digest(
             _offered(headers.get("authorization", "")), self._token.encode()
         ):
             return refusal(401, "send the header Authorization: Bearer TOKEN", _CHALLENGE)

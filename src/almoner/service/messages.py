@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from almoner.campaign.answers import Decision
+from almoner.campaign.explain import ArmExplanation
 from almoner.campaign.status import Status
 
 
@@ -18,11 +19,20 @@ class Decide(Struct, forbid_unknown_fields=True):
 
 
 class Observe(Struct, forbid_unknown_fields=True):
-    """`costs` has an amount for each budget on which the arm's cost has a max."""
+    """A reward, costs or both. `costs` is by budget, for the arm's costs that have a max."""
 
     id: str | int
-    reward: float | bool
+    reward: float | bool | None = None
     costs: dict[str, float] | None = None
+
+
+class Correct(Observe):
+    """What is given replaces what was reported. `costs` may name any budget."""
+
+
+class Explain(Struct, forbid_unknown_fields=True):
+    record: dict[str, Any]
+    allowed: list[str] | None = None
 
 
 class Cancel(Struct, forbid_unknown_fields=True):
@@ -37,11 +47,15 @@ class Error(Struct):
     error: str
 
 
+_Explanations = dict[str, ArmExplanation]
+
 # By path: what it does, the type of its body if it is a POST, and that of its answer.
 _OPERATIONS: dict[str, tuple[str, type | None, type | str]] = {
     "/decide": ("Choose an arm, and charge or hold its cost", Decide, Decision),
-    "/observe": ("Learn a decision's outcome, and settle its holds", Observe, Done),
+    "/observe": ("Learn a decision's reward, costs or both, and settle its holds", Observe, Done),
+    "/correct": ("Replace a decision's reward, costs or both", Correct, Done),
     "/cancel": ("Free the money of a decision that was not carried out", Cancel, Done),
+    "/explain": ("What a record would get and why, by arm", Explain, _Explanations),
     "/status": ("Money, parity and lift", None, Status),
     "/health": ("Whether the store answers", None, Done),
     "/metrics": ("The status, for Prometheus", None, "text/plain"),
@@ -58,8 +72,19 @@ _POST_ERRORS = {
 }
 
 
-def openapi(needs_token: bool) -> dict[str, Any]:
-    types = [Decide, Observe, Cancel, Done, Error, Decision, Status]
+def openapi(needs_token: bool, prefix: str) -> dict[str, Any]:
+    types = [
+        Decide,
+        Observe,
+        Correct,
+        Cancel,
+        Explain,
+        Done,
+        Error,
+        Decision,
+        _Explanations,
+        Status,
+    ]
     references, schemas = msgspec.json.schema_components(
         types, ref_template="#/components/schemas/{name}"
     )
@@ -88,6 +113,7 @@ def openapi(needs_token: bool) -> dict[str, Any]:
     return {
         "openapi": "3.1.0",
         "info": {"title": "almoner", "version": "1"},
+        "servers": [{"url": prefix or "/"}],
         "paths": paths,
         "security": [{"token": []}] if needs_token else [],
         "components": {

@@ -23,7 +23,7 @@ class Writer:
         self._queue: deque[tuple[Callable[[], Any], Id, asyncio.Future[Any]]] = deque()
         self._draining: asyncio.Task[None] | None = None
 
-    async def run(self, call: Callable[[], Result], id: Id = None) -> Result:
+    async def run(self, call: Callable[[], Result], id: Id) -> Result:
         answer: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         self._queue.append((call, id, answer))
         if self._draining is None or self._draining.done():

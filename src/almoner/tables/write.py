@@ -1,9 +1,7 @@
 """Frames as files that are safe to open in a spreadsheet."""
 
-import os
 import shutil
 import uuid
-from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
@@ -20,18 +18,6 @@ def as_csv(frame: pl.DataFrame) -> bytes:
     names = _defuse(pl.Series(frame.columns))
     safe = pl.DataFrame([column.alias(name) for column, name in zip(columns, names, strict=True)])
     return safe.write_csv(datetime_format="%Y-%m-%dT%H:%M:%S%.6fZ").encode()
-
-
-def check_target(path: Path) -> None:
-    """Refuse, before anything is decided, a path that `save` could not write."""
-    if path.suffix.lower() not in (".csv", ".parquet"):
-        raise InputError(
-            f"{path}: cannot write this kind of file; end its name in .csv or .parquet"
-        )
-    with suppress(OSError):
-        if path.parent.is_dir() and os.access(path.parent, os.W_OK) and not path.is_dir():
-            return
-    raise InputError(f"{path} cannot be written; give a file in a folder that you can write to")
 
 
 def save(frame: pl.DataFrame, path: Path) -> None:

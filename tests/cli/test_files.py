@@ -1,0 +1,87 @@
+"""No command replaces what it should not, or lets users' text act on a terminal."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import polars as pl
+import pytest
+from live import people
+
+WRITES = {
+    "assign aid.toml people.csv --out": ".csv",
+    "export --out": ".parquet",
+    "status aid.toml --report": ".html",
+    "replay aid.toml people.csv --report": ".html",
+    "frontier aid.toml people.csv --report": ".html",
+    "simulate --report": ".html",
+    "simulate --plot": ".png",
+    "init people.csv -o": ".toml",
+}
+
+
+@pytest.mark.parametrize(("line", "suffix"), WRITES.items())
+def test_a_careless_path_is_refused_before_any_work(almoner, line, suffix):
+    almoner("apply aid.toml")
+    Path("notes.txt").write_text("mine")
+    Path(f"folder{suffix}").mkdir()
+    Path(f"disguised{suffix}").write_bytes(b"PK\3\4\0\0")
+    Path(f"soft{suffix}").symlink_to("aid.db")
+    Path(f"hard{suffix}").hardlink_to("aid.db")
+    Path(f"notes{suffix}").symlink_to("notes.txt")
+    Path(f"loop{suffix}").symlink_to(f"loop{suffix}")
+    with closing(sqlite3.connect(f"other{suffix}")) as other:
+        other.execute("CREATE TABLE kept (x)")
+    stems = "folder", "disguised", "soft", "hard", "notes", "loop", "other", "no/such", "x" * 300
+    names = ["people.csv", "aid.toml", "aid.db", "new.xlsx", "new", *(s + suffix for s in stems)]
+    before = almoner.files()
+    store = "aid.db" if line.startswith(("assign", "export", "status")) else None
+    for name in names[line.startswith("export") :]:
+        assert almoner(f"{line} {name}", store, code=2).startswith(f"almoner: {name}")
+    assert almoner.files() == before
+
+
+def test_an_input_is_known_under_any_name(almoner):
+    Path("soft.csv").symlink_to("people.csv")
+    Path("hard.csv").hardlink_to("people.csv")
+    for name in "soft.csv", "hard.csv", Path("people.csv").resolve():
+        assert "also an input" in almoner(f"assign aid.toml people.csv --out {name}", code=2)
+
+
+def test_a_file_is_replaced_by_its_own_kind_alone(assigned):
+    for line in "export --out a.csv", "export --out a.parquet", "status --report a.html":
+        assigned(line)
+        assigned(line)
+    Path("a.html").rename("page.csv")
+    Path("a.csv").rename("table.html")
+    for line in "export --out page.csv", "status --report table.html":
+        assert "another kind" in assigned(line, code=2)
+
+
+def test_names_stay_text(almoner):
+    name, shown = "\x1b[2J\x9b\r<b>$x^$", []
+    almoner.edit("voucher.", '"\\u001b[2J\\u009b\\r<b>$x^$".')
+    people(200).with_columns(age=None).write_csv("\x1b[2J.csv")
+    people(60).with_columns(district=pl.Series([name, "b"] * 30)).write_csv("levels.csv")
+    for line, options in {
+        "apply aid.toml": {},
+        "assign aid.toml \x1b[2J.csv --dry-run": {},
+        "assign aid.toml \x1b[2J.csv": {},
+        "explain people.csv": {},
+        "export": {},
+        "export --json": {},
+        "export --out \x1b.csv": {},
+        "status --report status.html": {},
+        "status \x1b.toml": {"code": 2},
+        "status --\x1b": {"code": 2},
+        "init levels.csv": {"store": None},
+    }.items():
+        almoner(line, **options)
+        shown += [almoner.out, almoner.err]
+    assert not set("".join(shown)) & set("\x1b\x9b\r")
+    assert "[2J.csv: rows with no value" in "".join(shown)
+    assert "\\u001b[2J\\u009b\\u000d<b>" in "".join(shown)
+    assert name in pl.read_csv("\x1b.csv")["arm"]
+    page = Path("status.html").read_text()
+    assert "&lt;b&gt;$x^$" in page
+    assert "<b>" not in page

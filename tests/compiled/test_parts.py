@@ -1,10 +1,11 @@
 import copy
 import pickle
+from typing import Final
 
 import numpy as np
 import pytest
 
-from almoner.compiled import Floats, Part, Scratch, kernel
+from almoner.compiled import Derived, Floats, Part, Scratch, kernel
 from almoner.compiled.arrays import add_scaled, dot, factor, invert_lower
 
 
@@ -88,3 +89,60 @@ def test_factor_and_inverse_match_numpy():
     factor(lower)
     invert_lower(lower, inverse)
     np.testing.assert_allclose(inverse, np.linalg.inv(np.linalg.cholesky(matrix)), atol=1e-12)
+
+
+def test_a_field_starts_at_its_default_also_in_compiled_code():
+    class Scaler(Part):
+        scale: float = 0.5
+        offset: "Final[int]" = 3
+        history: Floats = np.ones(1)
+
+        @kernel
+        def apply(self, value):
+            self.history[0] += 1.0
+            return self.scale * value + self.offset + self.history[0]
+
+    class Steeper(Scaler):
+        scale = 4.0
+
+    assert [kind().apply(2.0) for kind in (Scaler, Steeper, Scaler)] == [6, 13, 6]
+    steeper = Steeper()
+    steeper.scale = 10.0
+    assert steeper.apply(2.0) == 25
+    assert set(steeper.snapshot()) == {"scale", "history"}
+
+
+def test_a_derived_field_is_not_saved_but_worked_out_from_the_inside_out():
+    class Inner(Part):
+        count: int
+        square: Derived[int]
+
+        def derive(self):
+            self.square = self.count**2
+
+    class Outer(Part):
+        inner: Inner = Inner()
+        halves: Derived[Floats] = np.zeros(2)
+
+        def derive(self):
+            self.halves[:] = self.inner.square / 2
+
+    old, restored, heir = Outer(), Outer(), Outer()
+    old.inner.count = 3
+    assert set(old.snapshot()) == {"inner.count"}
+    restored.restore(old.snapshot())
+    heir.inherit(old)
+    assert restored.halves.tolist() == heir.halves.tolist() == [4.5, 4.5]
+
+
+@pytest.mark.parametrize("lender", ["buffer", "r", "r+"])
+def test_memory_that_an_unpickler_lends_is_never_written_to(lender, tmp_path):
+    """As joblib maps large arrays from a file, and Dask leaves them in the message."""
+    path, log = tmp_path / "values", Log(Doubler())
+    path.write_bytes(bytes(16))
+    lent = np.frombuffer(bytes(16)) if lender == "buffer" else np.memmap(path, float, lender)
+    copied = Log.__new__(Log)
+    copied.__setstate__(log.__getstate__() | {"values": lent})
+    assert not np.shares_memory(copied.values, lent)
+    copied.write(1.0)
+    assert (copied.values.tolist(), lent.tolist()) == ([2, 0], [0, 0])

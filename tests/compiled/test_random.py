@@ -47,3 +47,9 @@ def test_halton_points_integrate_far_better_than_sampling():
     points = Halton(3)
     points = draws(points.uniform, count=3 * 20_000).reshape(-1, 3)
     assert points.prod(axis=1).mean() == pytest.approx(1 / 8, abs=2.5e-4)  # Sampling errs by 1e-3.
+
+
+def test_halton_has_as_many_dimensions_as_are_asked_for():
+    points = Halton(9)
+    second = draws(points.uniform, count=18)[9:]
+    assert 1 / second == pytest.approx([2, 3, 5, 7, 11, 13, 17, 19, 23], rel=1e-5)

@@ -3,15 +3,14 @@
 import contextlib
 import hashlib
 import logging
-import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import event
+from numba.core import config, event
 from numba.core.caching import (
     CompileResultCacheImpl,
     FunctionCache,
@@ -22,17 +21,20 @@ from numba.core.caching import (
 from almoner.compiled.layout import PartType
 
 _PACKAGE = Path(__file__).parent.parent
+# Folders that hold no kernel and nothing that one reads, so that an edit there compiles nothing.
+UNCOMPILED = ("cli", "plots", "report", "service", "tables")
 
 
 @cache
 def _compiled_sources() -> bytes:
-    """A digest of every file that holds compiled code.
+    """A digest of every file that compiled code may come from.
 
-    Numba notices edits to an entry point's own file only, and would run the old code of a callee.
+    Numba notices edits to an entry point's own file only, and would run the old code of a callee
+    or the old value of a constant.
     """
-    texts = (path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")))
-    compiled = (text for text in texts if b"almoner.compiled" in text or b"from numba" in text)
-    return hashlib.sha256(b"".join(compiled)).digest()
+    paths = sorted(_PACKAGE.rglob("*.py"))
+    compiled = (path for path in paths if path.relative_to(_PACKAGE).parts[0] not in UNCOMPILED)
+    return hashlib.sha256(b"".join(path.read_bytes() for path in compiled)).digest()
 
 
 @cache
@@ -92,14 +94,25 @@ class _QuickCache(FunctionCache):  # type: ignore[misc]
             return self._load_overload(signature, target)
 
 
+@contextlib.contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """NUMBA_DISABLE_JIT is for debugging one's own functions. Kernels run only as machine code."""
+    disabled, config.DISABLE_JIT = config.DISABLE_JIT, 0
+    try:
+        yield
+    finally:
+        config.DISABLE_JIT = disabled
+
+
+@_jit_enabled()
 def compile_entry_point(
     function: Any, signature: tuple[Any, ...], **options: Any
 ) -> Callable[..., Any]:
     """Load or compile `function`. The result checks no types, and takes parts by address."""
     owners = set().union(*(kind.owners for kind in signature if isinstance(kind, PartType)))
     modules = {function.__module__, *(owner.__module__ for owner in owners)}
-    sources = b"".join(_source(module) for module in sorted(modules) if _is_ours(module))
-    digest = hashlib.sha256(_compiled_sources() + sources + repr(signature).encode()).hexdigest()
+    variant = repr((signature, bool(config.BOUNDSCHECK)))
+    digest = hashlib.sha256(_compiled_sources() + variant.encode()).hexdigest()
     named = types.FunctionType(function.__code__, function.__globals__, function.__name__)
     named.__qualname__ = f"{function.__qualname__}_{digest[:20]}"
     dispatcher = numba.njit(named, **options)
@@ -115,11 +128,6 @@ def compile_entry_point(
 
 def _is_ours(module: str) -> bool:
     return module.partition(".")[0] == _PACKAGE.name
-
-
-@cache
-def _source(module: str) -> bytes:
-    return Path(str(sys.modules[module].__file__)).read_bytes()
 
 
 # An entry point is valid only while its dispatcher lives.

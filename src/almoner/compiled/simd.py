@@ -1,7 +1,7 @@
 """SIMD: eight floats handled as one vector, on any processor.
 
 The loops of a bandit are too short for the compiler to vectorise well by itself. These can be
-called only from kernels, and check no bounds.
+called only from kernels, and check bounds only under NUMBA_BOUNDSCHECK=1.
 """
 
 from typing import Any
@@ -10,6 +10,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
+
+from almoner.compiled.bounds import check_span
 
 WIDTH = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
@@ -30,8 +32,9 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
 
 
 def _pointer(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [start]), _VECTOR.as_pointer())
+    floats = context.make_array(kind)(context, builder, array)
+    check_span(context, builder, floats, start, WIDTH)
+    return builder.bitcast(builder.gep(floats.data, [start]), _VECTOR.as_pointer())
 
 
 def _call(builder: Any, name: str, *vectors: Any) -> Any:

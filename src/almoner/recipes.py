@@ -15,7 +15,7 @@ class Recipe:
     settings: dict[str, Any]
 
     def __init_subclass__(cls) -> None:
-        Recipe.named.setdefault(_name(cls), cls)
+        Recipe.named[_name(cls)] = cls
 
     def __new__(cls, *arguments: Any, **options: Any) -> Any:
         recipe = super().__new__(cls)
@@ -43,7 +43,7 @@ def rebuild(description: Any) -> Any:
     options = {key: rebuild(value) for key, value in description.items() if key != "name"}
     name = str(description.get("name"))
     # The package loads its classes on first use.
-    maker = getattr(sys.modules["almoner"], name, None) or Recipe.named.get(name)
+    maker = getattr(sys.modules["almoner"], name, None) or _find(name)
     if not (isinstance(maker, type) and issubclass(maker, Recipe)):
         raise InputError(f"{name!r} is not a known policy or pacer")
     try:
@@ -51,6 +51,17 @@ def rebuild(description: Any) -> Any:
     except TypeError as error:
         raise InputError(f"{name}: {error}") from None
     return maker(**options)
+
+
+def _find(name: str) -> Any:
+    """What a user's class is called now. The latest one defined may be an unpickler's stand-in."""
+    latest = Recipe.named.get(name)
+    if latest is None:
+        return None
+    found: Any = sys.modules.get(latest.__module__)
+    for step in latest.__qualname__.split("."):
+        found = getattr(found, step, None)
+    return found if isinstance(found, type) else latest
 
 
 def _name(cls: type) -> str:

@@ -28,7 +28,10 @@ def _checking_flat(emit: Any) -> Any:
     return checked
 
 
-if config.BOUNDSCHECK:
+def check_flat_indexing() -> None:
+    """Replace Numba's code for `array.flat[i]`, which never checks its index."""
+    if not config.BOUNDSCHECK:
+        return
     lower_builtin(operator.getitem, types.NumpyFlatType, types.Integer)(
         _checking_flat(arrayobj.iternext_numpy_getitem)
     )

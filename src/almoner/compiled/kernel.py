@@ -9,12 +9,14 @@ import numba
 import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 
-import almoner.compiled.bounds  # noqa: F401  # Every kernel's `.flat` needs its checks.
+from almoner.compiled.bounds import check_flat_indexing
 from almoner.compiled.cache import compile_entry_point
 from almoner.compiled.callee import call_template
 from almoner.compiled.part import Part, numba_type
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+check_flat_indexing()
 
 
 class Kernel:

@@ -16,17 +16,41 @@ policy.estimate()
 """
 
 
-def test_a_compiled_policy_needs_no_compiler_and_another_does(tmp_path):
-    def errors(*arguments):
-        variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-        command = [sys.executable, *arguments]
-        return subprocess.run(
-            command, env=variables, check=True, capture_output=True, text=True
-        ).stderr
+def errors(cache, *arguments):
+    variables = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, env=variables, check=True, capture_output=True, text=True).stderr
 
-    assert errors("-m", "almoner", "compile", "IMED").startswith("[1/1] IMED: ")
-    assert NOTICE not in errors("-c", USE.format("IMED"))
-    assert NOTICE in errors("-c", "import almoner; almoner.UCB(2).choose()")
+
+def test_a_compiled_policy_needs_no_compiler_and_another_does(tmp_path):
+    assert errors(tmp_path, "-m", "almoner", "compile", "IMED").startswith("[1/1] IMED: ")
+    assert NOTICE not in errors(tmp_path, "-c", USE.format("IMED"))
+    assert NOTICE in errors(tmp_path, "-c", "import almoner; almoner.UCB(2).choose()")
+
+
+LIVE = """
+from pathlib import Path
+from almoner.cli import main
+def run(line):
+    main([*line.split(), "--store", "aid.db"])
+run("apply aid.toml")
+run("assign aid.toml people.csv --dry-run")
+run("assign aid.toml people.csv")
+for command, row in [("observe", ",4"), ("observe", "1,"), ("correct", "0,5")]:
+    rows = "".join(f"0-{index},{row}\\n" for index in range(40))
+    Path("told.csv").write_text("case,appeared,billed\\n" + rows)
+    run(f"{command} aid.toml told.csv")
+run("cancel aid.toml --id 0-45")
+Path("aid.toml").write_text(Path("aid.toml").read_text().replace("18, 80", "18, 90"))
+for line in "apply aid.toml", "explain people.csv", "explain --id 0-1", "status", "export":
+    run(line)
+"""
+
+
+def test_a_compiled_campaign_leaves_the_commands_nothing_to_compile(almoner, tmp_path):
+    almoner.edit("holdout", "wait = { seconds = 0.001 }\nholdout")
+    errors(tmp_path, "-m", "almoner", "compile", "aid.toml")
+    assert NOTICE not in errors(tmp_path, "-c", LIVE)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from almoner.errors import InputError
 if TYPE_CHECKING:
     from almoner.campaign.campaign import Campaign
     from almoner.campaign.file.spec import Spec
-    from almoner.campaign.status import Status
+    from almoner.campaign.status import FairnessStatus, Status
 
 
 def apply(
@@ -108,15 +108,18 @@ def _past_caps(now: "Status", planned: "Status") -> Iterator[str]:
     rules = {(rule.budget, rule.by): rule for rule in planned.fairness}
     for rule in now.fairness:
         new, name = rules.get((rule.budget, rule.by), rule), f"parity of {rule.budget} by {rule.by}"
-        old_shares, shares = (
-            {group: status.declared_share for group, status in r.groups.items()}
-            for r in (rule, new)
-        )
         gap = rule.gap * now.horizon / planned.horizon
-        if shares != old_shares:
-            yield f"Whether the new shares put {name} past its cap shows once they are applied."
-        elif rule.over_cap if now is planned else left(new.tolerance, gap) < 0:
+        tighter = new.tolerance * planned.horizon < rule.tolerance * now.horizon
+        same_shares = _shares(rule) == _shares(new)
+        if new.over_cap or (same_shares and left(new.tolerance, gap) < 0):
             yield (
-                f"These settings put {name} past its cap: the gap is {cell(gap)}, of "
-                f"{cell(new.tolerance)} allowed. {consequence}"
+                f"These settings put {name} past its cap: the gap, before holds, is {cell(gap)} "
+                f"of {cell(new.tolerance)} allowed. {consequence}"
             )
+        elif not same_shares or (tighter and now.budgets[rule.budget].held):
+            # A status tells neither each group's holds nor the gap under other shares.
+            yield f"These settings may put {name} past its cap; that shows once they are applied."
+
+
+def _shares(rule: "FairnessStatus") -> dict[str, float]:
+    return {name: group.declared_share for name, group in rule.groups.items()}

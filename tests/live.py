@@ -88,6 +88,13 @@ def serve(live, person):
     return decision
 
 
+def same_state(first, second):
+    """Of two campaigns, but for how far each has looked for expiries."""
+    ours, theirs = first.state.snapshot(), second.state.snapshot()
+    paths = set(ours) - {"progress"}
+    return all(np.array_equal(ours[path], theirs[path], equal_nan=True) for path in paths)
+
+
 class Clock:
     def __init__(self, now=1.9e9):
         self.now = now

@@ -189,6 +189,7 @@ def compare(store, answers, live=None):
 if __name__ == "__main__":
     # Loaded once here, so that every fork starts at once.
     import almoner.campaign.ledger.sql.ledger
+    import almoner.campaign.ledger.sql.postgres
 
     ready = al.Campaign(ROOMY)
     ready.state.compile()

@@ -2,8 +2,11 @@
 
 import json
 import os
+import shutil
+import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -34,7 +37,7 @@ def test_kills_lose_no_answer(store):
 
 
 def test_a_full_disk_is_an_error_and_loses_nothing(sqlite):
-    found = stress("fill", sqlite, 300_000)
+    found = stress("fill", sqlite, 70_000)
     assert len(found["errors"]) == 3
     assert all("disk" in error for error in found["errors"])
     assert found["answered"] == found["decisions"] == 197
@@ -66,20 +69,111 @@ def test_a_lost_connection_is_an_error_and_loses_nothing(postgres, midway):
     assert live.decide(ANN, id=2, allowed=["ride"]).arm == "ride"
 
 
-def test_a_file_that_fails_halfway_leaves_nothing(store, monkeypatch):
-    live, batch, flush = al.Campaign(CAMPAIGN, store), people(300), Journal.flush
+def test_a_file_that_fails_halfway_is_finished_by_running_it_again(store, monkeypatch):
+    live, batch, flush = al.Campaign(CAMPAIGN, store), people(2500), Journal.flush
 
     def flush_and_fail(journal):
         flush(journal)
-        if journal.head > 100:
+        if journal.head > 1200:
             raise MemoryError
 
     with monkeypatch.context() as patch, pytest.raises(MemoryError):  # noqa: PT012
-        patch.setattr("almoner.campaign.ledger.sql.journal.PAGE", 70)
         patch.setattr(Journal, "flush", flush_and_fail)
         live.assign(batch)
-    assert live.status().decisions == audit(store)["spent"] == 0
-    assert live.assign(batch).equals(al.Campaign(CAMPAIGN).assign(batch))
+    assert live.status().decisions == 1000
+    assert live.status().budgets["cash"].spent == pytest.approx(audit(store)["spent"])
+    finished, uninterrupted = live.assign(batch), al.Campaign(CAMPAIGN).assign(batch)
+    assert finished["repeated"].sum() == 1000
+    assert finished.drop("repeated").equals(uninterrupted.drop("repeated"))
+
+
+def test_others_get_their_turn_between_the_slices_of_a_file(store, monkeypatch):
+    live, other, batch = al.Campaign(CAMPAIGN, store), al.Campaign(CAMPAIGN, store), people(1500)
+    theirs = []
+
+    def interleave(seconds):
+        if seconds and not theirs:
+            theirs.append(None)
+            other.apply(CAMPAIGN | {"budgets": {"cash": 9000}})
+            theirs[0] = other.assign(batch.head(700))
+
+    monkeypatch.setattr("almoner.campaign.batches.slices.time.sleep", interleave)
+    ours = live.assign(batch)
+    assert live.status().decisions == 1500
+    assert ours["repeated"].sum() == (~theirs[0]["repeated"]).sum() > 100
+    assert ours["arm"].head(700).equals(theirs[0]["arm"])
+
+
+def test_an_outcome_that_arrives_while_its_file_is_stored_counts_once(store, monkeypatch):
+    live, other = al.Campaign(CAMPAIGN, store), al.Campaign(CAMPAIGN, store)
+    results, theirs = live.assign(people(1500)).with_columns(appeared=1, billed=5), []
+
+    def interleave(seconds):
+        if seconds and not theirs:
+            theirs.append(None)
+            theirs[0] = other.observe_many(results.head(700)).new
+
+    monkeypatch.setattr("almoner.campaign.batches.slices.time.sleep", interleave)
+    assert live.observe_many(results).new + theirs[0] == live.status().observed == 1500
+    assert theirs[0] > 100
+
+
+def test_a_copy_of_the_file_alone_holds_every_answer(sqlite, tmp_path):
+    script = (
+        f"import os, almoner; live = almoner.Campaign({CAMPAIGN!r}, {sqlite!r});"
+        f"[live.decide({ANN!r}) for _ in range(200)]; os.kill(os.getpid(), 9)"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -9
+    copy = shutil.copy(sqlite, tmp_path / "copy.db")
+    assert al.Campaign.open(copy).status().decisions == 200
+
+
+def test_a_copy_made_in_the_middle_of_a_commit_is_whole_or_refused(sqlite, tmp_path):
+    """A commit writes its pages in order, so such a copy is new up to some page and old after."""
+    with al.Campaign(CAMPAIGN, sqlite) as live:
+        live.assign(people(300))
+        before = Path(sqlite).read_bytes()
+        live.assign(people(300, seed=1))
+    after, found = Path(sqlite).read_bytes(), set()
+    for cut in range(0, len(after) + 1, 4096):
+        (copy := tmp_path / f"{cut}.db").write_bytes(
+            after[:cut] + before[cut:].ljust(len(after) - cut, b"\0")
+        )
+        try:
+            with al.Campaign.open(copy) as opened:
+                found.add(opened.assign(people(300))["repeated"].all() and len(opened.export()))
+        except al.StoreError:
+            found.add("refused")
+    assert found == {300, "refused", 600}
+
+
+def test_ctrl_c_ends_the_wait_for_the_lock(store):
+    holder, waiter = al.Campaign(CAMPAIGN, store), al.Campaign(CAMPAIGN, store)
+    with holder.one_commit():
+        threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+        with pytest.raises(KeyboardInterrupt):
+            waiter.decide(ANN)
+        waiter.ping()
+        assert waiter.status().decisions == 0
+    assert waiter.decide(ANN).id == "auto:1"
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "DELETE FROM almoner_events WHERE seq = 5",
+        "UPDATE almoner_events SET arm = 99 WHERE seq = 5",
+        "UPDATE almoner_events SET version = 7 WHERE seq = 5",
+        "UPDATE almoner_events SET spent = 'x' WHERE seq = 5",
+        'UPDATE almoner_events SET "row" = allowed WHERE seq = 5',
+    ],
+)
+def test_damaged_events_are_an_error_and_not_a_wrong_total(store, damage):
+    al.Campaign(CAMPAIGN, store).assign(people(10))
+    sql(store, "DELETE FROM almoner_snapshots")
+    sql(store, damage)
+    with pytest.raises(al.StoreError, match="backup"):
+        al.Campaign.open(store)
 
 
 def test_a_connection_is_not_used_across_a_fork(sqlite, monkeypatch):

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
-from live import ANN, Clock, campaign, outcome, people, serve
+from live import ANN, Clock, campaign, outcome, people, serve, sql
 
 import almoner as al
 
@@ -66,7 +66,7 @@ def test_cancelling_frees_the_money_even_after_the_waiting_time(anywhere, arm, d
     live = al.Campaign(campaign(wait={"days": 2}), anywhere, clock=clock)
     id = live.decide(ANN, allowed=[arm]).id
     clock.now += days * DAY
-    assert sum(money(live)) > 0
+    assert (sum(money(live)) > 0) == ((arm, days) != ("refund", 3))
     live.cancel(id)
     live.cancel(id)
     status = live.status()
@@ -87,7 +87,7 @@ def test_a_decision_with_an_outcome_cannot_be_cancelled(anywhere):
     assert money(live) == (7.5, 0)
 
 
-def test_silence_is_charged_at_its_worst_until_a_late_outcome_corrects_it(anywhere):
+def test_silence_frees_what_is_paid_on_success_and_charges_a_bill_at_its_worst(anywhere):
     clock = Clock()
     live = al.Campaign(campaign(wait={"days": 1, "hours": 12}), anywhere, clock=clock)
     for id, arm in enumerate(["caseworker", "refund", "refund"]):
@@ -98,7 +98,7 @@ def test_silence_is_charged_at_its_worst_until_a_late_outcome_corrects_it(anywhe
     clock.now += 1
     status = live.status()
     assert (status.expired, status.waiting, status.mean_reward) == (3, 1, 0)
-    assert money(live) == (100, 20)
+    assert money(live) == (60, 20)
     for _ in range(2):
         live.observe(0, 1, {"cash": 41})
         live.observe(1, 1)
@@ -106,22 +106,62 @@ def test_silence_is_charged_at_its_worst_until_a_late_outcome_corrects_it(anywhe
     status = live.status()
     assert (status.observed, status.late, status.expired, status.waiting) == (3, 3, 0, 1)
     assert status.mean_reward == pytest.approx(2 / 3)
-    assert money(live) == (61, 20)
+    assert (money(live), status.budgets["cash"].overruns) == ((61, 20), 1)
     assert live.export()["appeared"].to_list() == [1, 1, 0, None]
 
 
-def test_late_successes_cannot_pass_the_cap():
+def test_late_successes_are_overruns_which_stop_further_offers():
     clock = Clock()
-    spec = campaign(wait={"seconds": 1}, budgets={"cash": 100}, horizon=1000)
+    spec = campaign(wait={"seconds": 1}, budgets={"cash": 100}, fairness=[])
     live, ids = al.Campaign(spec, clock=clock), []
-    for _ in range(5):
+    for _ in range(7):
         ids.append(live.decide(ANN, allowed=["refund"]).id)
         clock.now += 2
-    with pytest.raises(al.BudgetExhausted):
-        live.decide(ANN, allowed=["refund"])
+    assert money(live) == (0, 0)
     for id in ids:
         live.observe(id, 1)
-    assert money(live) == (100, 0)
+    cash = live.status().budgets["cash"]
+    assert (cash.spent, cash.overruns, cash.over_cap) == (140, 7, True)
+    assert live.decide(ANN).arm == "nothing"
+
+
+def test_a_success_that_silence_implies_is_paid():
+    clock = Clock()
+    live = al.Campaign(campaign(wait={"days": 1, "reward": 1}), clock=clock)
+    live.decide(ANN, id=1, allowed=["refund"])
+    clock.now += DAY
+    assert money(live) == (20, 0)
+    live.observe(1, 0)
+    assert money(live) == (0, 0)
+
+
+def test_reading_under_a_wrong_clock_expires_nothing(store):
+    clock, spec = Clock(), campaign(wait={"days": 1})
+    live = al.Campaign(spec, store, clock=clock)
+    live.decide(ANN, id=1, allowed=["refund"])
+    reader = al.Campaign(spec, store, clock=Clock(clock.now + 365 * DAY))
+    assert (reader.status().expired, reader.export()["status"][0]) == (1, "expired")
+    reader.explain(ANN)
+    reader.assign(people(5), dry_run=True)
+    assert sql(store, "SELECT count(*) FROM almoner_events") == [(2,)]
+    assert money(live) == (0, 20)
+
+
+def test_one_request_expires_a_bounded_number_and_a_reader_sees_them_all(anywhere):
+    clock = Clock()
+    live = al.Campaign(campaign(wait={"days": 1}), anywhere, clock=clock)
+    live.assign(people(3000))
+    clock.now += DAY
+    recorded = []
+    for _ in range(3):
+        assert live.status().expired == 3000
+        told = live.explain(ANN)
+        decision = live.decide(ANN)
+        clock.now -= DAY
+        recorded.append(live.status().expired)
+        clock.now += DAY
+    assert 0 < recorded[0] < 1500 < recorded[2] == 3000
+    assert decision.probability == told[decision.arm].probability
 
 
 def test_late_outcomes_leave_the_same_lift_as_prompt_ones_and_are_learned():

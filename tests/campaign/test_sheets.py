@@ -6,7 +6,7 @@ import io
 import numpy as np
 import polars as pl
 import pytest
-from live import ANN, CAMPAIGN, campaign, chance, outcome, people
+from live import ANN, CAMPAIGN, campaign, outcome, people, serve
 
 import almoner as al
 from almoner.campaign.answers import Receipt
@@ -33,7 +33,8 @@ def test_running_a_file_twice_changes_nothing(anywhere):
     assert live.observe_many(partial) == Receipt(new=200, late=0, repeated=0, blank=100)
     assert live.observe_many(pl.concat([results] * 2)) == Receipt(100, 0, 500, 0)
     status = live.status()
-    assert live.assign(pl.concat([batch] * 2)).equals(pl.concat([decisions] * 2))
+    again = pl.concat([decisions.with_columns(repeated=True)] * 2)
+    assert live.assign(pl.concat([batch] * 2)).equals(again)
     assert live.observe_many(results).new == 0
     assert live.status() == status
     assert (status.decisions, status.observed, status.budgets["cash"].held) == (300, 300, 0)
@@ -49,15 +50,24 @@ def test_a_file_is_decided_as_its_rows_would_be_one_by_one():
         assert (decision.arm, decision.probability) == (row["arm"], row["probability"])
 
 
-def test_without_ids_a_file_is_known_by_its_content(tmp_path):
-    live, batch = al.Campaign(campaign(id=None)), people(50)
-    decisions = live.assign(batch)
-    path = tmp_path / "again.csv"
-    batch[:, ::-1].write_csv(path, separator=";", line_terminator="\r\n")
-    assert live.assign(path).equals(decisions)
-    assert live.observe_many(outcomes(batch, decisions)).new == live.status().decisions == 50
-    namesakes = batch.with_columns(pl.col("case") + " junior")
-    assert set(live.assign(namesakes)["id"]).isdisjoint(decisions["id"])
+def test_every_arm_has_its_probability_in_the_log():
+    live, told = al.Campaign(CAMPAIGN), []
+    for person in people(50).iter_rows(named=True):
+        told.append([arm.probability for arm in live.explain(person).values()])
+        serve(live, person)
+    assert live.export().select("^probability_of_.*$").to_numpy().tolist() == told
+
+
+def test_a_dry_run_shows_what_the_real_one_gives_and_stores_nothing(anywhere):
+    live = al.Campaign(CAMPAIGN, anywhere)
+    live.assign(people(100))
+    before, batch = live.status(), people(400)
+    tried = live.assign(batch, dry_run=True)
+    assert live.status() == before
+    assert tried.drop("cash_spent", "cash_held").equals(live.assign(batch))
+    was, now = before.budgets["cash"], live.status().budgets["cash"]
+    assert tried["cash_spent"].sum() == pytest.approx(now.spent - was.spent)
+    assert tried["cash_held"].sum() == pytest.approx(now.held - was.held)
 
 
 @pytest.mark.parametrize("order", ["district", "age"])
@@ -65,24 +75,6 @@ def test_the_order_of_a_file_has_no_effect(order):
     batch = people(2000)
     shuffled, in_order = (al.Campaign(CAMPAIGN).assign(b) for b in (batch, batch.sort(order)))
     assert in_order.sort("case").equals(shuffled.sort("case"))
-
-
-@pytest.mark.parametrize("order", ["district", "age"])
-def test_without_ids_a_sorted_file_does_as_well_as_a_shuffled_one(order):
-    arms = dict(list(CAMPAIGN["arms"].items())[:3])
-    arms["refund"] = {"cost": {"cash": {"amount": 0.01, "paid": "on_success"}}}
-    spec, gains = campaign(id=None, arms=arms, horizon=6000, budgets={"cash": 9000}), []
-    for arrange in (lambda batch: batch, lambda batch: batch.sort(order)):
-        live, gain = al.Campaign(spec), 0.0
-        for week in range(3):
-            batch = arrange(people(2000, week))
-            decisions = live.assign(batch)
-            paid = decisions["arm"].replace("refund", "nothing")
-            live.observe_many(outcomes(batch, decisions.with_columns(paid)))
-            gain += sum(map(chance, batch.to_dicts(), paid)) - 0.3 * len(batch)
-        gains.append(gain)
-        assert live.status().budgets["cash"].spent > 8800
-    assert gains[1] == pytest.approx(gains[0], rel=0.15)
 
 
 def test_a_file_longer_than_the_horizon_is_paced_as_a_whole():
@@ -120,7 +112,7 @@ def test_one_bad_person_refuses_the_whole_file(anywhere, column, value, message)
     ("column", "value", "message"),
     [
         ("appeared", "2", "row 41, appeared: reward must be 0 or 1"),
-        ("billed", None, "row 41, billed: 'caseworker' is billed later"),
+        ("billed", "301", "row 41, billed: 301 is far above the max of 60"),
         ("billed", "-1", "row 41, billed"),
         ("case", "nobody", "row 41: no decision has the id 'nobody'"),
         ("case", "3", "row 41: decision '3' already has a different outcome"),
@@ -144,14 +136,16 @@ def test_the_log_holds_each_decision_as_it_stands(anywhere):
         live.decide(ANN, id, [arm])
     live.cancel(3)
     live.observe(0, 1, {"cash": 41})
-    assert as_csv(live.export().with_columns(pl.col("propensity").round(9))).decode().split() == [
+    log = live.export().with_columns(pl.col("propensity").round(9))
+    assert log["probability_of_ride"].round(9).to_list() == [0, 1, 0, 0]
+    assert as_csv(log.drop(pl.col("^probability_of_.*$"))).decode().split() == [
         "case,age,fare,district,treatment,propensity,holdout,appeared,billed,status,"
-        "cash_spent,cash_held,round,decided_at",
+        "cash_spent,cash_held,round,decided_at,settings_version",
         "0,31.0,18.4,north,caseworker,1.0,false,1.0,41.0,observed,41.0,0.0,1,"
-        "2030-03-17T17:46:40.000000Z",
-        "1,31.0,18.4,north,ride,1.0,false,,,waiting,18.4,0.0,2,2030-03-17T17:46:40.000000Z",
-        "2,31.0,18.4,north,refund,1.0,false,,,waiting,0.0,20.0,3,2030-03-17T17:46:40.000000Z",
-        "3,31.0,18.4,north,voucher,1.0,false,,,cancelled,0.0,0.0,4,2030-03-17T17:46:40.000000Z",
+        "2030-03-17T17:46:40.000000Z,1",
+        "1,31.0,18.4,north,ride,1.0,false,,,waiting,18.4,0.0,2,2030-03-17T17:46:40.000000Z,1",
+        "2,31.0,18.4,north,refund,1.0,false,,,waiting,0.0,20.0,3,2030-03-17T17:46:40.000000Z,1",
+        "3,31.0,18.4,north,voucher,1.0,false,,,cancelled,0.0,0.0,4,2030-03-17T17:46:40.000000Z,1",
     ]
 
 

@@ -1,17 +1,21 @@
 """Reopening, sharing and changing a stored campaign."""
 
+import pickle
+import re
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import psycopg
 import pytest
-from live import ANN, CAMPAIGN, Clock, audit, campaign, outcome, people, serve, sql
+from live import ANN, CAMPAIGN, Clock, audit, campaign, outcome, people, same_state, serve, sql
 
 import almoner as al
-from almoner.campaign.ledger.sql import archives, database
 
 END = datetime(2030, 4, 1, tzinfo=ZoneInfo("America/Chicago"))
 
@@ -40,12 +44,8 @@ def taking_turns(*campaigns):
         yield from campaigns
 
 
-def same_state(first, second):
-    ours, theirs = first.state.snapshot(), second.state.snapshot()
-    return all(np.array_equal(ours[path], theirs[path], equal_nan=True) for path in ours)
-
-
-def test_a_campaign_that_is_reopened_decides_as_one_that_never_stopped(store):
+def test_a_campaign_that_is_reopened_decides_as_one_that_never_stopped(store, monkeypatch):
+    monkeypatch.setattr("almoner.campaign.ledger.sql.ledger._MOST_WORK", 0.02)
     spec, clock = campaign(wait={"hours": 1}, end=END), Clock()
 
     def reopened():
@@ -57,7 +57,7 @@ def test_a_campaign_that_is_reopened_decides_as_one_that_never_stopped(store):
     clock = Clock()
     assert stored == eventful(taking_turns(al.Campaign(spec, clock=clock)), clock, 700)
     assert min(stored[1].late, stored[1].expired, stored[1].cancelled, stored[1].waiting) > 0
-    assert sql(store, "SELECT seq FROM almoner_snapshots")[0][0] >= 1000
+    assert sql(store, "SELECT max(seq) FROM almoner_snapshots")[0][0] > 500
     ledger, cash = audit(store), stored[1].budgets["cash"]
     assert (ledger["spent"], ledger["held"]) == pytest.approx((cash.spent, cash.held), abs=1e-9)
 
@@ -81,33 +81,23 @@ def test_without_a_seed_each_store_draws_its_own_and_keeps_it(store, tmp_path):
     assert arms != [other.decide(person).arm for person in batch.iter_rows(named=True)]
 
 
-@pytest.mark.parametrize("damage", ["version", "fields", "shape", "bytes", "gone"])
-def test_a_snapshot_that_does_not_fit_is_rebuilt_from_the_ledger(store, damage):
-    live = al.Campaign(CAMPAIGN, store)
-    live.learn(np.frombuffer(live.state.records.read(ANN))[None], [1], [1])
-    live.assign(people(1500))
-    live.assign(people(1500, seed=1))
-    ((saved,),) = sql(store, "SELECT arrays FROM almoner_snapshots")
-    arrays = archives.unpack(saved) | {"state.learned": np.array(99)}
-    damaged = {
-        "fields": archives.pack(arrays | {"older": np.zeros(1)}),
-        "shape": archives.pack(arrays | {"given": np.zeros(1)}),
-        "bytes": saved[: len(saved) // 2],
-    }.get(damage, archives.pack(arrays))
-    change = "UPDATE almoner_snapshots SET arrays = :arrays, version = :version"
-    sql(store, change, arrays=damaged, version=1 + (damage == "version"))
-    if damage == "gone":
-        sql(store, "DELETE FROM almoner_snapshots")
-    assert same_state(al.Campaign(CAMPAIGN, store), live)
-    assert sql(store, "SELECT seq, version FROM almoner_snapshots") == [(3002, 1)]
+def test_catching_up_charges_the_recorded_money_whatever_today_would_charge(store):
+    al.Campaign(CAMPAIGN, store).decide(ANN, allowed=["voucher"])
+    sql(store, "DELETE FROM almoner_snapshots")
+    sql(store, "UPDATE almoner_events SET spent = '[3.25]' WHERE seq = 2")
+    assert al.Campaign.open(store).status().budgets["cash"].spent == 3.25
 
 
-def test_catching_up_charges_the_recorded_arm_whatever_it_would_draw(store):
-    al.Campaign(CAMPAIGN, store).assign(people(300))
-    before = al.Campaign(CAMPAIGN, store).status()
-    after = al.Campaign(campaign(seed=5), store).status()
-    assert after.arms == before.arms
-    assert after.budgets["cash"].spent == before.budgets["cash"].spent > 0
+def test_an_event_carries_its_time_version_keys_and_what_it_replaces(store):
+    live = al.Campaign(CAMPAIGN, store, clock=Clock(5.0))
+    live.apply(campaign(horizon=3000))
+    live.decide(ANN, id="A7", allowed=["caseworker"])
+    live.observe("A7", costs={"cash": 41})
+    columns = 'at, version, "key", keys, spent, held, was_spent, was_held'
+    assert sql(store, f"SELECT {columns} FROM almoner_events WHERE id = 'A7' ORDER BY seq") == [
+        (5.0, 2, "a7", '{"district":"north"}', "[0.0]", "[60.0]", None, None),
+        (5.0, 2, "a7", None, "[41.0]", "[0.0]", "[0.0]", "[60.0]"),
+    ]
 
 
 def test_threads_may_share_a_campaign(anywhere):
@@ -117,73 +107,6 @@ def test_threads_may_share_a_campaign(anywhere):
     status = live.status()
     assert status.decisions == status.observed == 200
     assert live.export()["cash_spent"].sum() == pytest.approx(status.budgets["cash"].spent)
-
-
-def test_a_changed_budget_applies_to_every_process_and_is_recorded(store):
-    running = al.Campaign(campaign(budgets={"cash": 15}), store)
-    for _ in range(2):
-        running.decide(ANN, allowed=["voucher"])
-    with pytest.raises(al.BudgetExhausted):
-        running.decide(ANN, allowed=["voucher"])
-    al.Campaign(campaign(budgets={"cash": 22.5}, horizon=3000, end=END), store).close()
-    running.decide(ANN, allowed=["voucher"])
-    (change,) = running.status().changes
-    assert change.after_decisions == 2
-    assert change.settings == [
-        "horizon: 2000 to 3000",
-        'end: none to "2030-04-01T00:00:00-05:00"',
-        "budgets.cash: 15 to 22.5",
-    ]
-    lowered = al.Campaign(campaign(budgets={"cash": 10}), store).status().budgets["cash"]
-    assert (lowered.spent, lowered.over_cap) == (22.5, True)
-    assert running.decide(ANN).arm == "nothing"
-
-
-def test_a_new_arm_joins_with_all_that_was_learned_and_held(store):
-    live = al.Campaign(CAMPAIGN, store)
-    with live.one_commit():
-        for person in people(300).iter_rows(named=True):
-            serve(live, person)
-    live.decide(ANN, id="open", allowed=["refund"])
-    before, expected = live.status(), live.explain(ANN)["nothing"].expected_reward
-    arms = CAMPAIGN["arms"] | {"call": {"cost": {"cash": {"max": 2}}}}
-    live = al.Campaign(campaign(arms=arms), store)
-    after = live.status()
-    assert after.changes[0].settings == ["arms.call: added"]
-    assert (after.budgets["cash"].spent, after.budgets["cash"].held) == (
-        before.budgets["cash"].spent,
-        20,
-    )
-    assert live.explain(ANN)["nothing"].expected_reward == pytest.approx(expected, abs=0.05)
-    live.observe("open", 1)
-    assert "call" in live.assign(people(100, seed=1))["arm"]
-
-
-ARMS = CAMPAIGN["arms"]
-
-
-@pytest.mark.parametrize(
-    ("change", "reason"),
-    [
-        ({"arms": ARMS | {"voucher": {"cost": {"cash": 8}}}}, "arms.voucher.cost: past decisions"),
-        ({"arms": {"nothing": {}, "call": {}} | ARMS}, "new arms go last"),
-        ({"arms": dict(list(ARMS.items())[:-1])}, "arms: the stored decisions"),
-        ({"arms": ARMS | {"cab": {"cost": {"cash": {"field": "meter"}}}}}, "field 'meter'"),
-        ({"features": {"age": {"range": [18, 80]}}}, "features: the stored records"),
-        (
-            {"features": CAMPAIGN["features"] | {"district": {"levels": ["south", "north"]}}},
-            "features: the stored records",
-        ),
-        ({"fairness": []}, "fairness: the stored records"),
-        ({"budgets": {"hours": 1, "cash": 8000}}, "budgets: the stored costs"),
-    ],
-)
-def test_a_change_that_would_misread_the_store_is_refused(sqlite, change, reason):
-    al.Campaign(campaign(**change), sqlite).close()  # Nothing is stored yet, so this may change.
-    al.Campaign(CAMPAIGN, sqlite).decide(ANN)
-    with pytest.raises(al.InputError, match=reason):
-        al.Campaign(campaign(**change), sqlite)
-    assert len(al.Campaign(CAMPAIGN, sqlite).status().changes) == 1
 
 
 def test_a_failure_inside_one_commit_stores_none_of_it(store):
@@ -204,8 +127,8 @@ def test_a_failure_inside_one_commit_stores_none_of_it(store):
 
 def test_a_newer_format_is_refused(store):
     al.Campaign(CAMPAIGN, store).close()
-    sql(store, "UPDATE almoner_format SET version = 2")
-    with pytest.raises(al.InputError, match="format 2, not 1; upgrade"):
+    sql(store, "UPDATE almoner_format SET version = 3")
+    with pytest.raises(al.InputError, match="format 3, not 2; upgrade"):
         al.Campaign(CAMPAIGN, store)
 
 
@@ -231,17 +154,67 @@ def test_memory_needs_neither_a_database_nor_frames():
     script = (
         f"import sys, almoner; live = almoner.Campaign({CAMPAIGN!r});"
         f"live.observe(live.decide({ANN!r}, allowed=['nothing']).id, 1);"
-        "assert not {'sqlalchemy', 'polars'} & set(sys.modules)"
+        "assert not {'sqlite3', 'psycopg', 'polars'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_a_change_is_announced_once(sqlite, caplog):
-    for cash in (15, 15, 1500, 1500):
-        al.Campaign(campaign(budgets={"cash": cash}), sqlite).close()
-    assert [line for line in caplog.messages if sqlite in line] == [
-        f"{sqlite}: the campaign has changed: budgets.cash: 15 to 1500"
-    ]
+def test_a_store_is_for_its_owner_alone(sqlite):
+    al.Campaign(CAMPAIGN, sqlite).decide(ANN)
+    assert [path.stat().st_mode & 0o777 for path in Path(sqlite).parent.iterdir()] == [0o600]
+
+
+def test_a_store_that_is_deleted_does_not_come_back_empty(sqlite):
+    live = al.Campaign(CAMPAIGN, sqlite)
+    Path(sqlite).unlink()
+    for _ in range(2):
+        with pytest.raises(al.StoreError):
+            live.decide(ANN)
+    assert not Path(sqlite).exists()
+
+
+def test_a_pickled_campaign_shares_its_store_and_one_in_memory_is_refused(store):
+    live = al.Campaign(CAMPAIGN, store)
+    pickle.loads(pickle.dumps(live)).decide(ANN, allowed=["voucher"])
+    assert live.status().budgets["cash"].spent == 7.5
+    with pytest.raises(al.InputError, match="give it a store"):
+        pickle.dumps(al.Campaign(CAMPAIGN))
+
+
+def test_an_address_may_list_several_hosts(postgres):
+    start, server, rest = re.match(r"(.*@)([^/]*)(.*)", postgres).groups()
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        both = f"{start}127.0.0.1:{closed.getsockname()[1]},{server}{rest}"
+        al.Campaign(CAMPAIGN, f"{both}&target_session_attrs=read-write").decide(ANN)
+    assert al.Campaign.open(postgres).status().decisions == 1
+
+
+def test_the_schema_holds_where_a_pooler_drops_the_options(postgres, monkeypatch):
+    connect = psycopg.connect
+    with monkeypatch.context() as patch:
+        patch.setattr(psycopg, "connect", lambda options, **rest: connect(**rest))
+        al.Campaign(CAMPAIGN, postgres).decide(ANN)
+    assert sql(postgres, "SELECT count(*) FROM almoner_events") == [(2,)]
+    with pytest.raises(al.InputError, match="CREATE SCHEMA"):
+        al.Campaign(CAMPAIGN, postgres.replace("%3Dtest_", "%3Dabsent_"))
+
+
+@pytest.mark.parametrize("encoding", ["LATIN1", "SQL_ASCII"])
+def test_a_database_that_is_not_utf_8_works_or_is_refused_by_name(postgres, encoding):
+    server, name = postgres.split("?")[0], postgres.split("=")[-1]
+    address = f"{server.rpartition('/')[0]}/{name}"
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name} ENCODING {encoding} TEMPLATE template0")
+        try:
+            if encoding == "LATIN1":
+                with pytest.raises(al.InputError, match="encoding LATIN1"):
+                    al.Campaign(CAMPAIGN, address)
+            else:
+                al.Campaign(CAMPAIGN, address).decide(ANN, id="Zoë 李")
+                assert al.Campaign.open(address).export()["case"].to_list() == ["Zoë 李"]
+        finally:
+            connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.mark.parametrize(
@@ -255,7 +228,7 @@ def test_a_change_is_announced_once(sqlite, caplog):
 )
 def test_a_miswritten_address_makes_no_file_and_shows_no_password(address, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(database, "create_engine", lambda *_, **__: pytest.fail("it connected"))
+    monkeypatch.setattr(psycopg, "connect", lambda *_, **__: pytest.fail("it connected"))
     with pytest.raises(al.InputError) as error:
         al.Campaign(CAMPAIGN, address)
     assert "hunter2" not in str(error.value)

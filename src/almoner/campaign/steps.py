@@ -151,8 +151,10 @@ class Steps(Part):
             spent, was_spent, was_held = money[budget], was[budget], was[count + budget]
             self.freed[budget] = was_held - money[count + budget]
             moved |= spent != was_spent or self.freed[budget] != 0.0
+            # A hold ends with the waiting time, whether or not its expiry was recorded.
+            room = was_spent + was_held * (line[KIND] != LATE)
             accounts.overruns[budget] += self.tariffs.overruns(
-                version, arm, budget, spent, was_spent, was_held
+                version, arm, budget, spent, was_spent, room
             )
         if moved:
             books.totals.release(books.weights, self.freed)

@@ -57,14 +57,14 @@ class Tariffs(Part):
 
     @kernel(inline=True)
     def overruns(
-        self, version: int, arm: int, budget: int, spent: float, was_spent: float, was_held: float
+        self, version: int, arm: int, budget: int, spent: float, was_spent: float, room: float
     ) -> int:
-        """The change in the count of payments that no hold had made room for."""
+        """The change in the count of payments that there was no `room` for."""
         due = self.due[version - self.first, arm, budget]
         most = self.amounts[version - self.first, arm, budget]
         if due == WHEN_BILLED:
             return int(spent > most) - int(was_spent > most)
-        return int(due == ON_SUCCESS and spent > was_spent + was_held)
+        return int(due == ON_SUCCESS and spent > room)
 
     @kernel(long=True)
     def price_all(

@@ -51,7 +51,7 @@ def test_a_correction_mends_the_totals_and_keeps_the_old_values(anywhere):
     caseworkers(live, 1)
     live.observe(0, 1, {"cash": 41_000})
     assert live.decide(ANN).arm == "nothing"
-    with pytest.raises(al.InputError, match="the cost 41000.*use correct"):
+    with pytest.raises(al.InputError, match=r"the cost 41000.*use correct"):
         live.observe(0, 1, {"cash": 41})
     for _ in range(2):
         live.correct(0, costs={"cash": 41})

@@ -29,7 +29,7 @@ def test_running_a_file_twice_changes_nothing(anywhere):
     decisions = live.assign(batch)
     assert decisions["case"].equals(batch["case"])
     results = outcomes(batch, decisions)
-    partial = results.with_columns(pl.when(pl.int_range(300) >= 100).then("appeared"))
+    partial = results.with_columns(pl.when(pl.int_range(300) >= 100).then(pl.exclude("case")).name.keep())
     assert live.observe_many(partial) == Receipt(new=200, late=0, repeated=0, blank=100)
     assert live.observe_many(pl.concat([results] * 2)) == Receipt(100, 0, 500, 0)
     status = live.status()
@@ -60,8 +60,9 @@ def test_every_arm_has_its_probability_in_the_log():
 
 def test_a_dry_run_shows_what_the_real_one_gives_and_stores_nothing(anywhere):
     live = al.Campaign(CAMPAIGN, anywhere)
-    live.assign(people(100))
-    before, batch = live.status(), people(400)
+    batch = people(400)
+    live.assign(batch.head(100))
+    before = live.status()
     tried = live.assign(batch, dry_run=True)
     assert live.status() == before
     assert tried.drop("cash_spent", "cash_held").equals(live.assign(batch))

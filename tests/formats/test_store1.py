@@ -50,7 +50,8 @@ def check_whole(live, expected):
     status, stored = flat(msgspec.to_builtins(live.status())), flat(expected["status"])
     # The pacer starts afresh at a change of settings, and notes are words.
     kept = [path for path in stored if not path.endswith(".price") and ".notes" not in path]
-    assert {p: status[p] for p in kept} == pytest.approx({p: stored[p] for p in kept}, rel=1e-9)
+    close = {p: pytest.approx(v, rel=1e-9) for p, v in stored.items() if isinstance(v, float)}
+    assert {p: status[p] for p in kept} == {p: close.get(p, stored[p]) for p in kept}
 
 
 def test_an_eventful_store_opens_whole_and_goes_on(store):

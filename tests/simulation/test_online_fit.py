@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-FITS = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/theory_fits.py"))
+FITS = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/theory/fits.py"))
 
 
 @pytest.mark.parametrize("case", FITS["CASES"])

@@ -26,7 +26,7 @@ lint: $(VENV)/installed-dev
 	$(BIN)/lint-imports
 
 bench: $(VENV)/installed
-	cd benchmarks && "$(abspath $(BIN))/python" -m speed --peers "$(abspath $(PEERS))" $(PARTS)
+	$(BIN)/python -m benchmarks speed.peers --peers "$(PEERS)" $(PARTS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 import almoner as al
+from benchmarks.tables import from_columns, print_table
 
 # Variants were compared on seed 1000, without the two problems marked as held out.
 SEED = 0
@@ -37,16 +38,14 @@ def regrets(problem, policies: Mapping[str, al.Policy], horizon: int, runs: int)
     }
 
 
-def show(header: list[str], rows: list[list[str]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(row), "|")
-    print()
+def scaled(runs: int, scale: float) -> int:
+    return max(round(runs * scale), 2)
 
 
-def compare_on_coins() -> None:
+def compare_on_coins(scale: float) -> None:
     rows = []
     for name, (means, horizon, runs) in COINS.items():
-        size = len(means)
+        size, runs = len(means), scaled(runs, scale)
         policies = {
             "`Thompson`": al.Thompson(size),
             "`KLMOSS`": al.KLMOSS(size, horizon),
@@ -54,11 +53,11 @@ def compare_on_coins() -> None:
             "`KLUCB`": al.KLUCB(size),
         }
         found = regrets(al.problems.bernoulli(means), policies, horizon, runs)
-        rows.append([name, f"{horizon:,}", f"{runs:,}", *found.values()])
-    show(["Bernoulli arms", "T", "Runs", *policies], rows)
+        rows.append({"Bernoulli arms": name, "T": horizon, "Runs": runs} | found)
+    print_table(rows)
 
 
-def compare_assumptions() -> None:
+def compare_assumptions(scale: float) -> None:
     """Each policy runs only where what it assumes is true."""
     size = len(MEANS)
     problems = {
@@ -92,15 +91,16 @@ def compare_assumptions() -> None:
             {"Bernoulli": 3.25, "Beta": 3.4, "Gaussian": 3, "Student's t": 6},
         ),
     }
-    columns = []
+    columns = {}
     for name, problem in problems.items():
         suited = {key: make(bound[name]) for key, (make, bound) in makers.items() if name in bound}
-        columns.append(regrets(problem, suited, HORIZON, RUNS))
-    rows = [[key, *(column.get(key, "") for column in columns)] for key in makers]
-    show(["Policy", *problems], rows)
+        columns[name] = regrets(problem, suited, HORIZON, scaled(RUNS, scale))
+    order = list(makers)
+    print_table(sorted(from_columns("Policy", columns), key=lambda row: order.index(row["Policy"])))
 
 
-if __name__ == "__main__":
+def main(*, scale: float = 1.0) -> None:
+    """`scale` multiplies the number of runs."""
     print("Pseudo-regret: mean ± its 95% interval (worst run).\n")
-    compare_on_coins()
-    compare_assumptions()
+    compare_on_coins(scale)
+    compare_assumptions(scale)

@@ -1,29 +1,30 @@
-"""The default on the court problem, and how regret grows with the horizon. Draws scaling.png."""
+"""The default on the court problem, and how regret grows with the horizon."""
 
-import sys
+from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
-from tables import print_table
 
 import almoner as al
+from benchmarks.tables import print_table
 
 SEED = 2000
+HORIZONS = 1000, 3000, 10_000, 30_000, 100_000, 300_000, 1_000_000
 
 
-def court_row(tolerance, horizon=10_000):
+def court_row(tolerance, count, horizon=10_000):
     problem = al.problems.court(tolerance)
     policy = problem.budgeted(al.LogisticUCB(n_features=5), horizon)
-    runs = al.simulate(problem, {"default": policy}, horizon, runs=1000, seed=SEED).runs()
+    runs = al.simulate(problem, {"default": policy}, horizon, runs=count, seed=SEED).runs()
     return {
         "Tolerance": tolerance,
         "Mean regret": f"{runs['regret'].mean():.1f}",
-        "Worst of 1,000": f"{runs['regret'].max():.1f}",
+        f"Worst of {count:,}": f"{runs['regret'].max():.1f}",
         "Runs that passed a cap": runs["broke_cap"].sum(),
     }
 
 
-def scaled_regrets(horizon):
+def scaled_regrets(horizon, most_runs):
     """The court problem's budgets with linear rewards, so that every strategy's model is true."""
     rng, rows, tolerance = np.random.default_rng(0), 50_000, horizon**-0.5
     x = np.column_stack([np.ones(rows), rng.uniform(-1, 1, (rows, 3)), rng.integers(2, size=rows)])
@@ -43,12 +44,12 @@ def scaled_regrets(horizon):
         "explore first, LinUCB": problem.budgeted(linear, horizon, pacer=al.ExploreFirst()),
         "explore first, SquareCB": problem.budgeted(square, horizon, pacer=al.ExploreFirst()),
     }
-    return al.simulate(problem, policies, horizon, min(200, 20_000_000 // horizon), SEED).summary()
+    runs = min(most_runs, 200, 20_000_000 // horizon)
+    return al.simulate(problem, policies, horizon, runs, SEED).summary()
 
 
-def scaling(path):
-    horizons = [1000, 3000, 10_000, 30_000, 100_000, 300_000, 1_000_000]
-    results = {horizon: scaled_regrets(horizon) for horizon in horizons}
+def scaling(path, horizons, most_runs):
+    results = {horizon: scaled_regrets(horizon, most_runs) for horizon in horizons}
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.add_subplot(xscale="log", yscale="log", xlabel="horizon T", ylabel="regret / √T")
     rows = []
@@ -67,6 +68,6 @@ def scaling(path):
     print_table(rows)
 
 
-if __name__ == "__main__":
-    print_table([court_row(0.025), court_row(0.01)])
-    scaling(sys.argv[1] if len(sys.argv) > 1 else "scaling.png")
+def main(plot: Path = Path("scaling.png"), *, runs: int = 1000, longest: int = HORIZONS[-1]):
+    print_table([court_row(0.025, runs), court_row(0.01, runs)])
+    scaling(plot, [horizon for horizon in HORIZONS if horizon <= longest], runs)

@@ -1,16 +1,15 @@
 """The default campaign on the suite: against published strategies, in batches, and told more."""
 
 import numpy as np
-import suite
-from tables import print_table
 
 import almoner as al
+from benchmarks.budgets import problems
+from benchmarks.tables import print_table
 
-HORIZON, RUNS = 10_000, 100
 POPULATION_SEED, SEED = 1, 1000
 
 
-def simulate(problem, policy, horizon=HORIZON, runs=RUNS, seed=SEED, **options):
+def simulate(problem, policy, horizon, runs, seed=SEED, **options):
     return al.simulate(problem, {"policy": policy}, horizon, runs, seed, **options).runs()
 
 
@@ -30,22 +29,22 @@ def published(case, problem):
         yield f"explore first, SquareCB, {step}", square, al.ExploreFirst(step)
 
 
-def best_published(case, problem):
+def best_published(case, problem, horizon, count):
     """The setting is picked on other seeds than those that it is scored on."""
     policies = {
-        name: problem.budgeted(learner, HORIZON, pacer=pacer)
+        name: problem.budgeted(learner, horizon, pacer=pacer)
         for name, learner, pacer in published(case, problem)
     }
-    trial = al.simulate(problem, policies, HORIZON, runs=12, seed=0).summary()
+    trial = al.simulate(problem, policies, horizon, runs=min(count, 12), seed=0).summary()
     name = trial.sort("regret")["policy"][0]
-    return name, simulate(problem, policies[name])["gain"]
+    return name, simulate(problem, policies[name], horizon, count)["gain"]
 
 
 def after_free_trial(case, problem, rows):
     """A campaign that first learns from a uniformly randomised trial, which it does not pay for."""
     rng, world, campaign = np.random.default_rng(SEED), problem.world, al.Campaign(case.spec)
     people, arms = (
-        rng.integers(suite.PEOPLE, size=rows),
+        rng.integers(problems.PEOPLE, size=rows),
         rng.integers(problem.shape.n_arms, size=rows),
     )
     means = world.truth[people, arms]
@@ -54,24 +53,24 @@ def after_free_trial(case, problem, rows):
     return campaign
 
 
-def measure(make):
-    case = make(np.random.default_rng(POPULATION_SEED), HORIZON)
+def measure(make, horizon, count):
+    case = make(np.random.default_rng(POPULATION_SEED), horizon)
     problem, campaign = case.problem(), al.Campaign(case.spec)
-    runs = simulate(problem, campaign)
-    gain, (rival, rival_gain) = runs["gain"], best_published(case, problem)
+    runs = simulate(problem, campaign, horizon, count)
+    gain, (rival, rival_gain) = runs["gain"], best_published(case, problem, horizon, count)
     lead = gain - rival_gain
     held = problem.world.max_costs.any() or problem.world.success_costs.any()
-    batched = simulate(problem, campaign, batch=200 if held else 1000)
-    longer = make(np.random.default_rng(POPULATION_SEED), 10 * HORIZON)
-    long_runs = simulate(longer.problem(), al.Campaign(longer.spec), 10 * HORIZON, runs=10)
-    told = simulate(problem, after_free_trial(case, problem, 300_000), runs=10)
+    batched = simulate(problem, campaign, horizon, count, batch=200 if held else 1000)
+    longer = make(np.random.default_rng(POPULATION_SEED), 10 * horizon)
+    long_runs = simulate(longer.problem(), al.Campaign(longer.spec), 10 * horizon, min(count, 10))
+    told = simulate(problem, after_free_trial(case, problem, 30 * horizon), horizon, min(count, 10))
     return {
         "Problem": make.__name__.replace("_", " "),
         "Gain": gain.mean(),
         "Worst run": gain.min(),
         "Best published": rival,
         "Its gain": rival_gain.mean(),
-        "Lead": f"{lead.mean():+.3f} ± {1.96 * lead.std() / RUNS**0.5:.3f}",
+        "Lead": f"{lead.mean():+.3f} ± {1.96 * lead.std() / count**0.5:.3f}",
         "Lost to batches": f"{gain.mean() - batched['gain'].mean():.3f}{' (200)' if held else ''}",
         "Told the rewards": told["gain"].mean(),
         "Gain at 10 T": long_runs["gain"].mean(),
@@ -79,10 +78,11 @@ def measure(make):
     }
 
 
-if __name__ == "__main__":
+def main(*, horizon: int = 10_000, runs: int = 100, first: int | None = None):
+    """`first` keeps only that many problems of each table."""
     everything = []
-    for title, problems in (("Tuned on", suite.TUNED), ("Not tuned on", suite.UNSEEN)):
-        rows = list(map(measure, problems))
+    for title, makers in (("Tuned on", problems.TUNED), ("Not tuned on", problems.UNSEEN)):
+        rows = [measure(make, horizon, runs) for make in makers[:first]]
         print(f"{title}: median gain {np.median([row['Gain'] for row in rows]):.3f}\n")
         print_table(rows)
         everything += rows

@@ -1,41 +1,41 @@
-"""What the benchmarks of live campaigns share."""
-
-import sys
-import tempfile
-import uuid
-from pathlib import Path
+"""The campaign that the live benchmarks run, and its people."""
 
 import numpy as np
 import polars as pl
-import sqlalchemy
 
-CAMPAIGN = """
-horizon = {horizon}
-{id}
-reward = {{ field = "appeared", kind = "binary" }}
-budgets = {{ cash = {cash} }}
-
-[features]
-age = {{ range = [18, 80] }}
-need = {{ range = [0, 1] }}
-district = {{ levels = ["north", "south"] }}
-
-[arms]
-nothing = {{}}
-voucher.cost.cash = 7.5
-ride.cost.cash = {{ field = "fare" }}
-
-[[fairness]]
-budget = "cash"
-by = "district"
-shares = {{ north = 0.7, south = 0.3 }}
-tolerance = 0.25
-"""
+from benchmarks.processes import toml
 
 
-def campaign_file(folder, horizon, ids=True):
-    path = Path(folder) / "aid.toml"
-    path.write_text(CAMPAIGN.format(horizon=horizon, cash=3 * horizon, id='id = "case"' * ids))
+def campaign(horizon):
+    return {
+        "horizon": horizon,
+        "id": "case",
+        "reward": {"field": "appeared", "kind": "binary"},
+        "budgets": {"cash": 3 * horizon},
+        "features": {
+            "age": {"range": [18, 80]},
+            "need": {"range": [0, 1]},
+            "district": {"levels": ["north", "south"]},
+        },
+        "arms": {
+            "nothing": {},
+            "voucher": {"cost": {"cash": 7.5}},
+            "ride": {"cost": {"cash": {"field": "fare"}}},
+        },
+        "fairness": [
+            {
+                "budget": "cash",
+                "by": "district",
+                "shares": {"north": 0.7, "south": 0.3},
+                "tolerance": 0.25,
+            }
+        ],
+    }
+
+
+def campaign_file(folder, spec):
+    path = folder / "aid.toml"
+    path.write_text(toml(spec))
     return path
 
 
@@ -52,26 +52,12 @@ def people(count, seed=0):
     )
 
 
-def stores():
-    """A new store on SQLite and, if the command line gives an address, on PostgreSQL."""
-    with tempfile.TemporaryDirectory() as folder:
-        yield "SQLite", f"{folder}/campaign.db"
-    for server in sys.argv[1:2]:
-        schema = f"benchmark_{uuid.uuid4().hex}"
-        address = sqlalchemy.make_url(server).set(drivername="postgresql+psycopg")
-        with sqlalchemy.create_engine(address, isolation_level="AUTOCOMMIT").connect() as admin:
-            admin.exec_driver_sql(f"CREATE SCHEMA {schema}")
-            try:
-                yield "PostgreSQL", f"{server}?options=-csearch_path%3D{schema}"
-            finally:
-                admin.exec_driver_sql(f"DROP SCHEMA {schema} CASCADE")
+def outcomes(batch):
+    return batch.select("case", appeared=np.random.default_rng(1).integers(2, size=len(batch)))
 
 
-def print_table(title, columns):
-    """`columns` maps each heading to its values by row."""
-    print(f"| {title} | {' | '.join(columns)} |\n|{'---|' * (1 + len(columns))}")
-    for row in next(iter(columns.values())):
-        values = (column[row] for column in columns.values())
-        cells = (value if isinstance(value, str) else f"{value:,}" for value in values)
-        print(f"| {row} | {' | '.join(cells)} |")
-    print(flush=True)
+def write_files(folder, rows, observed):
+    """people.csv, and outcomes.csv for the first `observed` of them."""
+    batch = people(rows)
+    batch.write_csv(folder / "people.csv")
+    outcomes(batch.head(observed)).write_csv(folder / "outcomes.csv")

@@ -1,16 +1,14 @@
-"""One decide and observe from Python; and whether the order of a file without ids matters.
+"""One decide and observe from Python; and whether the order of a file's rows matters."""
 
-python benchmarks/live_calls.py [postgresql://user@127.0.0.1/name]
-"""
-
-import tempfile
 import time
 
 import numpy as np
 import polars as pl
-from live_support import campaign_file, people, print_table, stores
 
 import almoner as al
+from benchmarks.live.aid import campaign, people
+from benchmarks.live.stores import Postgres, SQLite, on_each_database
+from benchmarks.tables import from_columns, print_table
 
 
 def pair(live, records, clock):
@@ -21,20 +19,20 @@ def pair(live, records, clock):
     return (clock() - start) / len(records) * 1e6
 
 
-def python_share(spec, records):
-    """The same calls, with the two compiled steps replaced by functions that do nothing."""
-    live = al.Campaign(spec)
-    live.state._decide = iter([(0, 1.0, 0, round) for round in range(len(records) + 1)]).__next__
-    live.state._observe = slice
-    return pair(live, records, time.process_time)
+def stored_pair(store, folder, spec, records):
+    with al.Campaign(spec, store) as live:
+        return pair(live, records, time.perf_counter)
 
 
 def weekly(spec, order, seed):
-    """The gain in appearances over ten files, and the final gap in spend per head."""
+    """The gain in appearances over ten files, and the final gap in spend per head.
+
+    Ids follow the rows' order, as they do when a sorted file is numbered.
+    """
     live, random, gain = al.Campaign(spec), np.random.default_rng(seed), 0.0
     for week in range(10):
         batch = people(1000, 10 * seed + week)
-        batch = batch.sort(order) if order else batch
+        batch = batch.sort(order).with_columns(batch["case"]) if order else batch
         decisions = live.assign(batch)
         strength = decisions["arm"].replace_strict({"nothing": 0.0, "voucher": 0.3, "ride": 0.6})
         effects = (strength * batch["need"]).to_numpy()
@@ -44,24 +42,23 @@ def weekly(spec, order, seed):
     return gain, live.status().fairness[0].gap
 
 
-with tempfile.TemporaryDirectory() as folder:
-    spec, records = campaign_file(folder, 100_000), people(100_000).to_dicts()
+def main(*, calls: int = 100_000, runs: int = 30, sqlite: SQLite = True, postgres: Postgres = None):
+    """A store gets at most 1,000 of the `calls`."""
+    spec, records = campaign(calls), people(calls).to_dicts()
     times = {
-        "In memory": min(pair(al.Campaign(spec), records, time.process_time) for _ in range(3)),
-        "In memory, Python's share": min(python_share(spec, records) for _ in range(3)),
+        "In memory": min(pair(al.Campaign(spec), records, time.process_time) for _ in range(3))
     }
-    for database, store in stores():
-        with al.Campaign(spec, store) as live:
-            times[f"{database}, two commits"] = pair(live, records[:1000], time.perf_counter)
-    print_table("`decide` and `observe`", {"µs": {k: round(v, 1) for k, v in times.items()}})
+    stored = on_each_database(stored_pair, sqlite, postgres, spec, records[:1000])
+    times |= {f"{database}, two commits": taken for database, taken in stored.items()}
+    print_table([{"`decide` and `observe`": k, "µs": f"{v:,.1f}"} for k, v in times.items()])
 
-    spec, columns = campaign_file(folder, 10_000, ids=False), {}
+    spec, columns = campaign(10_000), {}
     for order in (None, "district", "need"):
-        gains, gaps = np.array([weekly(spec, order, seed) for seed in range(30)]).T
+        gains, gaps = np.array([weekly(spec, order, seed) for seed in range(runs)]).T
         columns[f"Sorted by {order}" if order else "Shuffled"] = {
             "Mean gain": f"{gains.mean():.0f} ± {gains.std(ddof=1) / len(gains) ** 0.5:.0f}",
             "Worst gain": f"{gains.min():.0f}",
             "Mean gap": f"{gaps.mean():.3f}",
             "Worst gap, of 0.25 allowed": f"{gaps.max():.3f}",
         }
-    print_table("30 runs", columns)
+    print_table(from_columns(f"{runs} runs", columns))

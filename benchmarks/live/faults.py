@@ -1,20 +1,19 @@
-"""Eight processes race for a budget, and one is killed 200 times.
-
-python benchmarks/live_faults.py [postgresql://user@127.0.0.1/name]
-"""
+"""Eight processes race for a budget, and one is killed 200 times."""
 
 import json
 import subprocess
 import sys
-from pathlib import Path
 
-from live_support import print_table, stores
+from benchmarks import ROOT
+from benchmarks.live.stores import Postgres, SQLite, on_each_database
+from benchmarks.tables import from_columns, print_table
 
-STRESS = Path(__file__).parent.parent / "tests" / "stress.py"
 
-for title, check, size in [("8 processes", "race", 8), ("Kills", "kill", 200)]:
-    columns = {}
-    for database, store in stores():
-        command = [sys.executable, STRESS, check, store, str(size)]
-        columns[database] = json.loads(subprocess.check_output(command))
-    print_table(title, columns)
+def stress(store, folder, check, size):
+    command = [sys.executable, ROOT / "tests" / "stress.py", check, store, str(size)]
+    return json.loads(subprocess.check_output(command))
+
+
+def main(*, processes: int = 8, kills: int = 200, sqlite: SQLite = True, postgres: Postgres = None):
+    for title, *check in (f"{processes} processes", "race", processes), ("Kills", "kill", kills):
+        print_table(from_columns(title, on_each_database(stress, sqlite, postgres, *check)))

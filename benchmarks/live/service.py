@@ -1,33 +1,30 @@
-"""The service against the same framework doing one durable insert a request, on loopback.
-
-python benchmarks/live_service.py [postgresql://user@127.0.0.1/name]
-"""
+"""The service against the same framework doing one durable insert a request, on loopback."""
 
 import asyncio
 import json
-import os
-import socket
 import sqlite3
-import subprocess
 import sys
-import tempfile
 import time
-from contextlib import suppress
 
 import numpy as np
 import uvicorn
-from live_support import campaign_file, people, print_table, stores
 from starlette.applications import Starlette
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-CLIENTS, REQUESTS, WARM_UP, SECONDS = 32, 10_000, 500, 120
+import almoner as al
+from benchmarks.live.aid import campaign, people
+from benchmarks.live.servers import HOST, PATIENCE, running, serve
+from benchmarks.live.stores import Postgres, SQLite, is_postgres, on_each_database
+from benchmarks.tables import from_columns, print_table
+
+CLIENTS, WARM_UP = 32, 500
 
 
 def serve_inserts(store, port):
     """The baseline uses each driver bare, in its quickest form: inline, or with a pool."""
     table = "CREATE TABLE requests (id TEXT PRIMARY KEY, body TEXT)"
-    if store.startswith("postgresql://"):
+    if is_postgres(store):
         import psycopg
 
         with psycopg.connect(store) as connection:
@@ -53,7 +50,7 @@ def serve_inserts(store, port):
         return JSONResponse({"id": id})
 
     app = Starlette(routes=[Route("/decide", decide, methods=["POST"])])
-    uvicorn.run(app, host="127.0.0.1", port=port, log_level="warning")
+    uvicorn.run(app, host=HOST, port=port, log_level="warning")
 
 
 async def load(port, requests):
@@ -61,7 +58,7 @@ async def load(port, requests):
     pending, latencies = iter(requests), []
 
     async def client():
-        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        reader, writer = await asyncio.open_connection(HOST, port)
         for request in pending:
             start = time.perf_counter()
             writer.write(request)
@@ -71,28 +68,16 @@ async def load(port, requests):
             latencies.append(time.perf_counter() - start)
         writer.close()
 
-    await asyncio.wait_for(asyncio.gather(*(client() for _ in range(CLIENTS))), SECONDS)
+    await asyncio.wait_for(asyncio.gather(*(client() for _ in range(CLIENTS))), PATIENCE)
     return latencies
 
 
-def measure(command, requests):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    settings = {name: value for name, value in os.environ.items() if name != "ALMONER_TOKEN"}
-    server = subprocess.Popen([sys.executable, *command, str(port)], env=settings)
-    try:
-        for _ in range(10 * SECONDS):
-            assert server.poll() is None
-            with suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
-                break
-            time.sleep(0.1)
-        asyncio.run(load(port, requests[:WARM_UP]))
+def measure(starting, requests):
+    with starting as server:
+        asyncio.run(load(server.port, requests[:WARM_UP]))
         start = time.perf_counter()
-        latencies = asyncio.run(load(port, requests[WARM_UP:]))
-        return REQUESTS / (time.perf_counter() - start), np.quantile(latencies, 0.99)
-    finally:
-        server.terminate()
-        server.wait()
+        latencies = asyncio.run(load(server.port, requests[WARM_UP:]))
+        return len(latencies) / (time.perf_counter() - start), np.quantile(latencies, 0.99)
 
 
 def post(record):
@@ -101,24 +86,25 @@ def post(record):
     return f"{head}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
 
 
-def compare():
-    requests, columns = list(map(post, people(WARM_UP + REQUESTS).to_dicts())), {}
-    with tempfile.TemporaryDirectory() as folder:
-        spec = campaign_file(folder, 100_000)
-        for database, store in stores():
-            theirs = measure([__file__, "--baseline", store], requests)
-            ours = measure(["-m", "almoner", "serve", spec, "--store", store, "--port"], requests)
-            columns[database] = {
-                "One durable insert, requests a second": round(theirs[0]),
-                "`/decide`, requests a second": round(ours[0]),
-                "Ratio": round(ours[0] / theirs[0], 2),
-                "One durable insert, 99th percentile": f"{theirs[1] * 1e3:.0f} ms",
-                "`/decide`, 99th percentile": f"{ours[1] * 1e3:.0f} ms",
-            }
-    print_table(f"{CLIENTS} clients, one worker", columns)
+def compare(store, folder, requests):
+    baseline = store if is_postgres(store) else str(folder / "baseline.db")
+    theirs = measure(running(sys.executable, "-m", __name__, baseline), requests)
+    al.Campaign(campaign(100_000), store).close()
+    ours = measure(serve(store), requests)
+    return {
+        "One durable insert, requests a second": round(theirs[0]),
+        "`/decide`, requests a second": round(ours[0]),
+        "Ratio": f"{ours[0] / theirs[0]:.2f}",
+        "One durable insert, 99th percentile": f"{theirs[1] * 1e3:.0f} ms",
+        "`/decide`, 99th percentile": f"{ours[1] * 1e3:.0f} ms",
+    }
 
 
-if sys.argv[1:2] == ["--baseline"]:
-    serve_inserts(sys.argv[2], int(sys.argv[3]))
-else:
-    compare()
+def main(*, requests: int = 10_000, sqlite: SQLite = True, postgres: Postgres = None):
+    posts = list(map(post, people(WARM_UP + requests).to_dicts()))
+    columns = on_each_database(compare, sqlite, postgres, posts)
+    print_table(from_columns(f"{CLIENTS} clients, one worker", columns))
+
+
+if __name__ == "__main__":  # The baseline's own process.
+    serve_inserts(sys.argv[1], int(sys.argv[2]))

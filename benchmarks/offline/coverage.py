@@ -1,9 +1,5 @@
-"""Do the 95% intervals of replay, frontier and evaluate cover the truth, and are they biased?
+"""Do the 95% intervals of replay, frontier and evaluate cover the truth, and are they biased?"""
 
-Usage: python benchmarks/offline_coverage.py [LOGS [FIRST_SEED]]
-"""
-
-import sys
 from collections import defaultdict
 
 import numpy as np
@@ -12,6 +8,7 @@ import polars as pl
 import almoner as al
 from almoner.campaign.assembly import assemble
 from almoner.offline.estimate.crossfit import CrossFit
+from benchmarks.tables import print_table
 
 ROWS, HORIZON, RUNS = 6000, 1000, 10
 ARMS, COSTS = np.array(["nothing", "call", "visit"]), np.array([0.0, 1.0, 2.0])
@@ -133,10 +130,14 @@ def check_fallback(log, seed, effect, truth):
 def summary(rows):
     errors, covered, margins = np.transpose(rows)
     bias = f"{errors.mean():+.4f} ± {errors.std() / len(rows) ** 0.5:.4f}"
-    return f"{covered.mean():.1%}", bias, f"{np.median(margins):.4f}"
+    return {
+        "Covered": f"{covered.mean():.1%}",
+        "Bias": bias,
+        "Half-width": f"{np.median(margins):.4f}",
+    }
 
 
-def main(logs=200, first_seed=1000):
+def main(*, logs: int = 200, first_seed: int = 1000):
     population, truths = people(np.random.default_rng(0), 1_000_000), {}
     for effect in set(KINDS.values()):
         truths[effect] = live_truth(population, effect) | {
@@ -154,14 +155,10 @@ def main(logs=200, first_seed=1000):
                     found[name][kind].append((value - true, covered, (high - low) / 2))
             except al.InputError:
                 refused[f"{check.__name__.removeprefix('check_')} on {kind} logs"] += 1
-    print(f"| Estimate | Logs | Covered | Bias | Half-width | {' | '.join(KINDS)} |")
-    print("|---" * (5 + len(KINDS)) + "|")
+    table = []
     for name, by_kind in found.items():
         rows = [row for of_kind in by_kind.values() for row in of_kind]
-        each = [summary(by_kind[kind])[0] if kind in by_kind else "refused" for kind in KINDS]
-        print("|", " | ".join([name.replace("_", " "), str(len(rows)), *summary(rows), *each]), "|")
-    print(f"\nRefused, of {logs // len(KINDS)} logs of each kind: {dict(refused)}")
-
-
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+        each = {k: summary(by_kind[k])["Covered"] if k in by_kind else "refused" for k in KINDS}
+        table.append({"Estimate": name.replace("_", " "), "Logs": len(rows)} | summary(rows) | each)
+    print_table(table)
+    print(f"Refused, of {logs // len(KINDS)} logs of each kind: {dict(refused)}")

@@ -1,10 +1,9 @@
 """init, replay and frontier on three public experiments.
 
-Usage: python benchmarks/offline_public.py FOLDER [REPORTS], where FOLDER holds hillstrom.csv,
-thornton.csv and stroke_trial.csv. Pages are written to REPORTS, if it is given.
+FOLDER holds hillstrom.csv, thornton.csv and stroke_trial.csv. Pages are written to REPORTS, if it
+is given. `--rows` takes a sample of each log.
 """
 
-import sys
 import tomllib
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import polars as pl
 import almoner as al
 from almoner.offline.estimate.estimators import Estimate
 from almoner.report.findings import with_interval
+from benchmarks.tables import print_table
 
 
 def hillstrom(raw):
@@ -34,12 +34,15 @@ def stroke_trial(raw):
     return log, {"arm": "RXASP", "reward": "independent", "group": "SEX", "features": before}
 
 
-def main(folder, reports=None):
-    print("| Log | Method | Reward | Lift over the fallback | Lift over blind spending |")
-    print("|---" * 5 + "|")
+def main(folder: Path, reports: Path | None = None, *, rows: int | None = None):
+    table, headings = (
+        [],
+        ["Log", "Method", "Reward", "Lift over the fallback", "Lift over blind spending"],
+    )
     for prepare in (hillstrom, thornton, stroke_trial):
         name = prepare.__name__
         log, roles = prepare(pl.read_csv(Path(folder, f"{name}.csv"), infer_schema_length=None))
+        log = log.sample(min(rows, len(log)), seed=0) if rows else log
         campaign = tomllib.loads(al.draft(log, **roles, randomised=True))
         replayed, traced = al.replay(campaign, log), al.frontier(campaign, log)
         own = replayed.policies["campaign"]
@@ -48,11 +51,8 @@ def main(folder, reports=None):
             ("frontier", traced.campaign.reward, traced.campaign.lift),
         ]:
             figures = map(with_interval, (reward, lift["fallback"], lift["random"]))
-            print("|", " | ".join([name, method, *figures]), "|")
+            table.append(dict(zip(headings, [name, method, *figures], strict=True)))
         if reports:
             al.replay_page(replayed).save(Path(reports, f"{name}-replay.html"))
             al.frontier_page(traced).save(Path(reports, f"{name}-frontier.html"))
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+    print_table(table)

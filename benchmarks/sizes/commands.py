@@ -1,34 +1,28 @@
 """Every command that reads a campaign, each in a process of its own."""
 
-import json
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from wide.cases import campaign_spec
-from wide.limited import run_command
+from benchmarks.processes import ALMONER, toml
+from benchmarks.sizes.cases import campaign_spec
+from benchmarks.sizes.limited import run_command
 
 _LINES = [
     "init log.csv --arm arm --reward reward --randomised",
     "replay campaign.toml log.csv --runs 2 --workers 1",
     "evaluate campaign.toml log.csv",
     "frontier campaign.toml log.csv",
+    "apply campaign.toml --store campaign.db",
     "warm-start campaign.toml log.csv --store campaign.db",
     "assign campaign.toml log.csv --store campaign.db --out decisions.csv",
     "observe campaign.toml log.csv --store campaign.db",
     "status campaign.toml --store campaign.db",
     "export campaign.toml --store campaign.db --out export.csv",
 ]
-
-
-def _toml(value):
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + "}"
-    return f"[{', '.join(map(_toml, value))}]" if isinstance(value, list) else json.dumps(value)
 
 
 def run_all(rows, n_arms, n_features, n_budgets, n_groups):
@@ -46,9 +40,7 @@ def run_all(rows, n_arms, n_features, n_budgets, n_groups):
     }
     with tempfile.TemporaryDirectory() as folder:
         pl.DataFrame(log).write_csv(Path(folder, "log.csv"))
-        text = "\n".join(f"{key} = {_toml(value)}" for key, value in spec.items())
-        Path(folder, "campaign.toml").write_text(text)
-        almoner = [sys.executable, "-m", "almoner"]
-        subprocess.run([*almoner, "compile", Path(folder, "campaign.toml")], check=True)
+        Path(folder, "campaign.toml").write_text(toml(spec))
+        subprocess.run([*ALMONER, "compile", Path(folder, "campaign.toml")], check=True)
         for line in _LINES:
-            yield line.split()[0], run_command([*almoner, *line.split()], folder)
+            yield line.split()[0], run_command([*ALMONER, *line.split()], folder)

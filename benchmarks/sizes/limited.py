@@ -2,16 +2,14 @@
 
 import json
 import os
-import re
 import resource
 import subprocess
 import tempfile
-from pathlib import Path
-
-from speed.environments import one_thread
-from speed.rows import duration
 
 from almoner import InputError
+from benchmarks.processes import megabytes
+from benchmarks.speed.environments import one_thread
+from benchmarks.tables import duration
 
 CPU_SECONDS, MEMORY = 20, 6 * 2**30
 
@@ -21,24 +19,20 @@ def _limit():
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
 
 
-def _megabytes(field):
-    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) // 1024
-
-
 def run_case(case, *arguments, **options):
     """The case's figures and the memory that it added, or a `note` on why there are none."""
     reader, writer = os.pipe()
     if (child := os.fork()) == 0:
         try:
             _limit()
-            before = _megabytes("VmRSS")
+            before = megabytes("VmRSS")
             try:
                 found = case(*arguments, **options)
             except InputError as error:
                 found = {"note": f"refused: {error}"}
             except Exception as error:
                 found = {"note": f"**failed**: {error!r}"}
-            os.write(writer, json.dumps(found | {"MB": _megabytes("VmHWM") - before}).encode())
+            os.write(writer, json.dumps(found | {"MB": megabytes("VmHWM") - before}).encode())
         finally:
             os._exit(0)
     os.close(writer)

@@ -1,19 +1,17 @@
-"""Time every policy, pacer and command, small and large: cd benchmarks; python -m wide [PART …]
+"""Time every policy, pacer and command, small and large, on Linux.
 
 "Per unit" is a round's time over its arithmetic: K for K arms, K·d² with d features, and K·m more
 with m constraints. Where it is far above a nanosecond at a large size, look for waste.
 """
 
 import sys
-
-from speed.rows import duration
-from tables import print_table
+from itertools import islice
+from typing import Literal
 
 from almoner.precompile import POLICIES, example_policy
-from wide import cases
-from wide.limited import run_case
-
-CONTEXTUAL = [name for name in POLICIES if example_policy(name).shape.n_features]
+from benchmarks.sizes import cases
+from benchmarks.sizes.limited import run_case
+from benchmarks.tables import duration, print_table
 
 
 def _row(label, found, units=None):
@@ -30,7 +28,7 @@ def _row(label, found, units=None):
 
 def policies():
     for name in POLICIES:
-        if name in CONTEXTUAL:
+        if example_policy(name).shape.n_features:
             sizes = [(2, 2, False), (10, 50, False), (2, 500, False), (10_000, 5, False)]
             sizes += [] if name == "EffectThompson" else [(10_000, 5, True), (20, 500, True)]
         else:
@@ -90,7 +88,7 @@ def optima():
 
 
 def commands():
-    from wide.commands import run_all
+    from benchmarks.sizes.commands import run_all
 
     sizes = [(2000, 2, 2, 1, 2), (200_000, 3, 5, 1, 2), (20_000, 100, 5, 1, 2)]
     for size in [*sizes, (10_000, 2, 400, 1, 2), (20_000, 3, 5, 20, 40)]:
@@ -100,14 +98,15 @@ def commands():
 
 
 # Commands come last: Polars' threads, once started, would not survive a fork.
-PARTS = [policies, pacers, campaigns, horizons, optima, commands]
-names = [part.__name__ for part in PARTS]
-if set(sys.argv[1:]) - set(names):
-    sys.exit(f"The parts are {', '.join(names)}.")
-for part in PARTS:
-    if part.__name__ in (sys.argv[1:] or names):
-        rows = []
-        for row in part():
-            print(*row.values(), sep="; ", file=sys.stderr)
-            rows.append(row)
-        print_table(rows)
+PARTS = {p.__name__: p for p in (policies, pacers, campaigns, horizons, optima, commands)}
+
+
+def main(*parts: Literal[*PARTS], first: int | None = None):
+    """By default, all `parts`. `first` keeps only that many rows of each."""
+    for name, part in PARTS.items():
+        if name in (parts or PARTS):
+            rows = []
+            for row in islice(part(), first):
+                print(*row.values(), sep="; ", file=sys.stderr)
+                rows.append(row)
+            print_table(rows)

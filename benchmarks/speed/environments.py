@@ -6,7 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-BENCHMARKS = Path(__file__).parent.parent
+from benchmarks import ROOT
+
 OURS = "almoner"
 _SHARED = ["numpy==2.4.6", "scipy==1.17.1"]
 # Per peer: its environment, and what to install there, one pip command a list.
@@ -69,7 +70,11 @@ class Bench:
         if python not in self._workers or self._workers[python].poll() is not None:
             pipes = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
             self._workers[python] = subprocess.Popen(
-                [python, "-m", "speed.tasks"], cwd=BENCHMARKS, env=one_thread(), text=True, **pipes
+                [python, "-m", "benchmarks.speed.tasks"],
+                cwd=ROOT,
+                env=one_thread(),
+                text=True,
+                **pipes,
             )
         return self._workers[python]
 

@@ -1,14 +1,14 @@
 """Who runs against whom, on what, and with what target. Each function yields rows of the table."""
 
 import numpy as np
-import offline_peers
-from tables import print_table
 
-from speed import workloads
-from speed.environments import OURS
-from speed.regrets import TUNED
-from speed.rows import duration, row, speed_row
-from speed.workloads import HORIZON
+from benchmarks.offline import peers as offline_peers
+from benchmarks.speed import workloads
+from benchmarks.speed.environments import OURS
+from benchmarks.speed.regrets import TUNED
+from benchmarks.speed.rows import row, speed_row
+from benchmarks.speed.workloads import HORIZON
+from benchmarks.tables import duration, print_table
 
 REPEATS = 3
 # Peers far from the lead play this many rounds only, and have no regret.

@@ -3,12 +3,12 @@
 import itertools
 
 import numpy as np
-from tables import print_table
 
-from speed import workloads
-from speed.environments import OURS
-from speed.rows import row
-from speed.workloads import HORIZON
+from benchmarks.speed import workloads
+from benchmarks.speed.environments import OURS
+from benchmarks.speed.rows import row
+from benchmarks.speed.workloads import HORIZON
+from benchmarks.tables import print_table
 
 # By workload: our policy, the features, and the runs.
 WORKLOADS = {

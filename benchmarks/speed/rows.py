@@ -3,11 +3,10 @@
 import contextlib
 import io
 
-from tables import print_table
+from benchmarks import ROOT
+from benchmarks.tables import duration, print_table
 
-from speed.environments import BENCHMARKS
-
-PAGE = BENCHMARKS.parent / "docs" / "speed.md"
+PAGE = ROOT / "docs" / "speed.md"
 START, END = "<!-- make bench: start -->\n", "<!-- make bench: end -->\n"
 COLUMNS = (
     "Work",
@@ -25,13 +24,6 @@ def row(work, ours, against="", theirs="", result="", target="", met=None, regre
     verdict = "" if met is None else "yes" if met else "**no**"
     cells = work, ours, against, theirs, result, target, verdict, regrets
     return dict(zip(COLUMNS, cells, strict=True))
-
-
-def duration(seconds):
-    unit, size = next(
-        u for u in (("s", 1), ("ms", 1e-3), ("µs", 1e-6), ("ns", 0)) if seconds >= u[1]
-    )
-    return f"{float(f'{seconds / (size or 1e-9):.3g}'):g} {unit}"
 
 
 def speed_row(work, results, ours, rivals, target, key="seconds"):

@@ -6,10 +6,9 @@ import sys
 import tempfile
 import time
 
-from tables import print_table
-
-from speed.environments import one_thread
-from speed.rows import duration, row
+from benchmarks.speed.environments import one_thread
+from benchmarks.speed.rows import row
+from benchmarks.tables import duration, print_table
 
 _FIRST_USE = """
 import sys

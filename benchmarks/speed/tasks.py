@@ -7,10 +7,10 @@ import time
 import traceback
 
 import numpy as np
-import offline_peers
 
-from speed import batch, court, online
-from speed.workloads import HORIZON, regret
+from benchmarks.offline import peers as offline_peers
+from benchmarks.speed import batch, court, online
+from benchmarks.speed.workloads import HORIZON, regret
 
 
 def timed(call):

@@ -1,12 +1,13 @@
-"""How often the confidence sets hold the truth. Prints Markdown."""
+"""How often the confidence sets hold the truth."""
 
 import numpy as np
 from scipy.special import expit
 
 import almoner as al
 from almoner.compiled import bind
+from benchmarks.tables import print_table
 
-RUNS, ROUNDS, SIZE = 500, 1000, 3
+ROUNDS, SIZE = 1000, 3
 
 
 def distances(policy, outcome, norm, rng):
@@ -26,31 +27,44 @@ def distances(policy, outcome, norm, rng):
     return np.linalg.norm(whitened, axis=(1, 2)), radii
 
 
-def sequential():
+def sequential(runs):
     def normal(means, rng):
         return rng.normal(means)
 
     def binary(logits, rng):
         return (rng.random(logits.shape) < expit(logits)).astype(float)
 
-    print("| Set | Stated level | Runs covered at every round | Largest distance/radius |", end="")
-    print(" Covered by the fixed-design radius |\n|---|---|---|---|---|")
+    rows = []
     for kind, outcome, norm in [(al.LinUCB, normal, 0.5), (al.LogisticUCB, binary, 2.0)]:
         for delta in (0.5, 0.05):
             rng, reach, naive = np.random.default_rng(0), [], []
-            for seed in range(RUNS):
+            for seed in range(runs):
                 policy = kind(n_features=SIZE, delta=delta, norm=norm, seed=seed)
                 distance, radii = distances(policy, outcome, norm, rng)
                 reach.append((distance / radii).max())
                 naive.append(distance.max() <= np.sqrt(2 * np.log(1 / delta)))
-            figures = f"{np.mean(np.less_equal(reach, 1)):.1%} | {max(reach):.2f}"
-            print(f"| `{kind.__name__}` | {1 - delta:.0%} | {figures} | {np.mean(naive):.1%} |")
+            rows.append(
+                {
+                    "Set": f"`{kind.__name__}`",
+                    "Stated level": f"{1 - delta:.0%}",
+                    "Runs covered at every round": f"{np.mean(np.less_equal(reach, 1)):.1%}",
+                    "Largest distance/radius": f"{max(reach):.2f}",
+                    "Covered by the fixed-design radius": f"{np.mean(naive):.1%}",
+                }
+            )
+    print_table(rows)
 
 
-def adaptive(runs=200):
+def adaptive(runs):
     """θ = 0. Measure each coordinate once, then again if it came out negative; estimate Σθ."""
-    print("\n| d | Fixed-design interval, repeats by coin | The same, repeats by outcome |", end="")
-    print(" Sequential set, repeats by outcome |\n|---|---|---|---|")
+    rows, headings = (
+        [],
+        [
+            "Fixed-design interval, repeats by coin",
+            "The same, repeats by outcome",
+            "Sequential set, repeats by outcome",
+        ],
+    )
     for size in (10, 50, 200):
         rng, covered, total = np.random.default_rng(size), [], np.ones((1, size))
         for _ in range(runs):
@@ -63,9 +77,11 @@ def adaptive(runs=200):
             policy.update_many(np.zeros(len(design), int), rewards, design[:, None])
             intervals.append(policy.estimate(total))
             covered.append([each.lower[0] <= 0 <= each.upper[0] for each in intervals])
-        print(f"| {size} |", *(f"{share:.1%} |" for share in np.mean(covered, axis=0)))
+        shares = (f"{share:.1%}" for share in np.mean(covered, axis=0))
+        rows.append({"d": size} | dict(zip(headings, shares, strict=True)))
+    print_table(rows)
 
 
-if __name__ == "__main__":
-    sequential()
-    adaptive()
+def main(*, runs: int = 500):
+    sequential(runs)
+    adaptive(min(runs, 200))

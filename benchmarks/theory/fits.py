@@ -1,11 +1,12 @@
-"""How far the online fits are from exact ones. Prints Markdown."""
+"""How far the online fits are from exact ones."""
 
 import numpy as np
 from scipy.special import expit
 
 import almoner as al
+from benchmarks.tables import from_columns, print_table
 
-SIZE, ROWS, SEEDS, RIDGE = 8, 200_000, range(100, 110), 1.0
+SIZE, ROWS, FIRST_SEED, RIDGE = 8, 200_000, 100, 1.0
 CHECKS = np.array([*np.geomspace(10, 50_000, 30), ROWS], int)
 UNITS = np.geomspace(1e-3, 1e4, SIZE)
 CASES = [
@@ -62,17 +63,22 @@ def logistic_errors(case, seed):
         yield (error @ hessian @ error) ** 0.5
 
 
-def logistic():
-    print("| Data | Median to 50,000 rows | 95th percentile | Worst | Worst at 200,000 rows |")
-    print("|---|---|---|---|---|")
+def logistic(seeds):
+    rows, headings = (
+        [],
+        ["Median to 50,000 rows", "95th percentile", "Worst", "Worst at 200,000 rows"],
+    )
     for case in CASES:
-        errors = np.array([list(logistic_errors(case, seed)) for seed in SEEDS])
+        errors = np.array([list(logistic_errors(case, seed)) for seed in seeds])
         figures = *np.quantile(errors[:, :-1], [0.5, 0.95, 1]), errors[:, -1].max()
-        print(f"| {case} |", *(f"{figure:.2f} |" for figure in figures))
+        rows.append(
+            {"Data": case} | {h: f"{f:.2f}" for h, f in zip(headings, figures, strict=True)}
+        )
+    print_table(rows)
 
 
-def ridge(lots=100, rows=100_000):
-    """10⁷ single updates on badly scaled features, against a QR solve that never squares them."""
+def ridge(lots, rows=100_000):
+    """Single updates on badly scaled features, against a QR solve that never squares them."""
     rng, policy = np.random.default_rng(0), al.LinUCB(1, SIZE, ridge=RIDGE, noise=1.0)
     theta = rng.normal(size=SIZE) / UNITS
     triangle = np.column_stack([RIDGE**0.5 * np.eye(SIZE), np.zeros(SIZE)])
@@ -86,12 +92,17 @@ def ridge(lots=100, rows=100_000):
     exact = np.linalg.solve(root, triangle[:SIZE, SIZE])
     error = beliefs.means[0] - exact
     widths = np.linalg.svd(beliefs.root(0) @ root.T, compute_uv=False)
-    print(f"\n| Ridge after {lots * rows:,} updates | Largest difference |\n|---|---|")
-    print(f"| Coefficients, relative | {np.abs(error / exact).max():.1e} |")
-    print(f"| Coefficients, in standard errors | {np.linalg.norm(root @ error):.1e} |")
-    print(f"| Widths, relative | {np.abs(widths - 1).max():.1e} |")
+    largest = {
+        "Coefficients, relative": f"{np.abs(error / exact).max():.1e}",
+        "Coefficients, in standard errors": f"{np.linalg.norm(root @ error):.1e}",
+        "Widths, relative": f"{np.abs(widths - 1).max():.1e}",
+    }
+    print_table(
+        from_columns(f"Ridge after {lots * rows:,} updates", {"Largest difference": largest})
+    )
 
 
-if __name__ == "__main__":
-    logistic()
-    ridge()
+def main(*, seeds: int = 10, lots: int = 100):
+    """The ridge fit takes `lots` of 100,000 updates."""
+    logistic(range(FIRST_SEED, FIRST_SEED + seeds))
+    ridge(lots)

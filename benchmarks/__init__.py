@@ -1,0 +1,5 @@
+"""Long runs and timings. `python -m benchmarks` lists them."""
+
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent

@@ -1,0 +1,1 @@
+"""Spending a budget well. See docs/results.md."""

@@ -1,0 +1,1 @@
+"""Live campaigns, on SQLite and, given `--postgres`, on PostgreSQL."""

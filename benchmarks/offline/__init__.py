@@ -1,0 +1,1 @@
+"""Answers from logs. See docs/offline.md."""

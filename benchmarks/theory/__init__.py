@@ -1,0 +1,1 @@
+"""What is proven beside what is measured. See docs/theory.md."""

@@ -29,7 +29,9 @@ def test_running_a_file_twice_changes_nothing(anywhere):
     decisions = live.assign(batch)
     assert decisions["case"].equals(batch["case"])
     results = outcomes(batch, decisions)
-    partial = results.with_columns(pl.when(pl.int_range(300) >= 100).then(pl.exclude("case")).name.keep())
+    partial = results.with_columns(
+        pl.when(pl.int_range(300) >= 100).then(pl.exclude("case")).name.keep()
+    )
     assert live.observe_many(partial) == Receipt(new=200, late=0, repeated=0, blank=100)
     assert live.observe_many(pl.concat([results] * 2)) == Receipt(100, 0, 500, 0)
     status = live.status()

@@ -8,13 +8,12 @@ import numpy as np
 
 from almoner.budget.rules.parity import Parity
 from almoner.campaign.file.node import suggest
-from almoner.campaign.file.spec import Spec
+from almoner.campaign.file.spec import DEFAULT_POLICY, Spec
 from almoner.compiled import Floats
 from almoner.errors import InputError
 from almoner.models.request import Shape
 from almoner.policies.budgeted import Budgeted
 from almoner.policies.catalogue import find_learner, learners
-from almoner.policies.effects import EffectThompson
 from almoner.policies.policy import Policy
 from almoner.recipes import rebuild
 
@@ -55,7 +54,7 @@ def _cost_table(spec: Spec, amount: Any) -> Floats:
 
 
 def _learner(spec: Spec, shape: Shape, options: dict[str, Any]) -> Policy:
-    name = options.pop("name", EffectThompson.__name__)
+    name = options.pop("name", DEFAULT_POLICY)
     if (maker := find_learner(name)) is None:
         raise InputError(f"{name!r} is not a policy; {suggest(name, learners())}")
     known = {

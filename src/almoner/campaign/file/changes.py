@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from almoner.campaign.file.node import as_key, listing
-from almoner.campaign.file.spec import Fairness, Spec
+from almoner.campaign.file.spec import DEFAULT_POLICY, Fairness, Spec
 
 Name = TypeVar("Name")
 Value = TypeVar("Value")
@@ -89,7 +89,9 @@ def obstacles(old: Spec, new: Spec) -> Iterator[str]:
 
 def alters_model(old: Spec, new: Spec) -> bool:
     """Whether the model would read past outcomes otherwise, and so must learn them again."""
-    learners = [{**(spec.policy or {}), "pacer": None} for spec in (old, new)]
+    learners = [
+        {"name": DEFAULT_POLICY, **(spec.policy or {}), "pacer": None} for spec in (old, new)
+    ]
     return (
         learners[0] != learners[1]
         or old.reward.range != new.reward.range

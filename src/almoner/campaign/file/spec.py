@@ -9,6 +9,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+DEFAULT_POLICY = "EffectThompson"
+
 
 class Reward(Struct, frozen=True, kw_only=True):
     """What a decision earns: 0 or 1, or a number whose usual span is `range`."""

@@ -55,6 +55,4 @@ def test_the_docs_show_commands_that_parse():
 def test_the_docs_show_paths_that_exist(page):
     paths = re.findall(r"benchmarks/[\w/]+\.py", TEXTS[page])
     missing = [path for path in paths if not (ROOT / path).exists()]
-    if missing and page == "live.md":
-        pytest.xfail(f"live.md still shows {missing}")
     assert missing == []

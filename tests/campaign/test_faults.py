@@ -37,7 +37,7 @@ def test_kills_lose_no_answer(store):
 
 
 def test_a_full_disk_is_an_error_and_loses_nothing(sqlite):
-    found = stress("fill", sqlite, 70_000)
+    found = stress("fill", sqlite, 40_000)
     assert len(found["errors"]) == 3
     assert all("disk" in error for error in found["errors"])
     assert found["answered"] == found["decisions"] == 197

@@ -5,6 +5,10 @@ class InputError(ValueError):
     """An argument, record or file is not usable; the message names the cause."""
 
 
+class NoCampaign(InputError):
+    """The store does not exist, or holds no campaign yet."""
+
+
 class BudgetExhausted(RuntimeError):
     """Every allowed arm would pass a cap."""
 

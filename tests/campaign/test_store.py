@@ -45,7 +45,7 @@ def taking_turns(*campaigns):
 
 
 def test_a_campaign_that_is_reopened_decides_as_one_that_never_stopped(store, monkeypatch):
-    monkeypatch.setattr("almoner.campaign.ledger.sql.ledger._MOST_WORK", 0.02)
+    monkeypatch.setattr("almoner.campaign.ledger.sql.ledger._MOST_WORK", 0.002)
     spec, clock = campaign(wait={"hours": 1}, end=END), Clock()
 
     def reopened():
@@ -166,7 +166,10 @@ def test_a_store_is_for_its_owner_alone(sqlite):
 
 def test_a_store_that_is_deleted_does_not_come_back_empty(sqlite):
     live = al.Campaign(CAMPAIGN, sqlite)
+    live.ping()
     Path(sqlite).unlink()
+    with pytest.raises(al.StoreError):
+        live.ping()
     for _ in range(2):
         with pytest.raises(al.StoreError):
             live.decide(ANN)

@@ -93,3 +93,9 @@ def test_another_campaign_is_refused_by_all(assigned):
     Path("aid.toml").write_text(OTHER)
     for line in [*READERS, "apply aid.toml", "serve aid.toml --port 0"]:
         assert "another campaign" in assigned(line, code=2)
+
+
+def test_a_refusal_that_mentions_apply_is_not_taken_for_a_missing_store(almoner):
+    folder = Path("`almoner apply`")
+    folder.mkdir()
+    assert "cannot be a store" in almoner("apply aid.toml --dry-run", str(folder), code=2)

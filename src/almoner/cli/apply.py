@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from almoner.cli import live
 from almoner.cli.output import AsJson, print_json, print_lines, tell
 from almoner.cli.targets import check_new_store
-from almoner.errors import InputError
+from almoner.errors import NoCampaign
 
 if TYPE_CHECKING:
     from almoner.campaign.campaign import Campaign
@@ -61,10 +61,8 @@ def _existing(store: str) -> "Campaign | None":
 
     try:
         return Campaign.open(store)
-    except InputError as error:
-        if "`almoner apply`" in str(error):  # The advice where there is no campaign yet.
-            return None
-        raise
+    except NoCampaign:
+        return None
 
 
 def _place(store: str) -> str:

@@ -55,6 +55,9 @@ class Database(ABC):
         finally:
             self.patience = usual
 
+    def damaged(self, error: Exception) -> StoreError:
+        return StoreError(f"the store {self.name} is damaged ({error}); restore it from a backup")
+
     @abstractmethod
     def begin(self) -> None:
         """Take the store's write lock, until the transaction ends."""

@@ -25,7 +25,7 @@ from almoner.campaign.ledger.sql.migrations import migrate
 from almoner.campaign.ledger.sql.session import Session
 from almoner.campaign.ledger.sql.snapshots import Snapshots
 from almoner.campaign.state import State
-from almoner.errors import InputError, StoreError
+from almoner.errors import NoCampaign, StoreError
 
 # A process that is behind by more entries than this lets go of the lock to catch up.
 _NEAR = 1_000
@@ -141,7 +141,7 @@ class StoredLedger(Ledger):
         database = self._database
         found = schema.stored_format(database)
         if found is None and first is None:
-            raise InputError(
+            raise NoCampaign(
                 f"{database.name} holds no campaign; check the store's name, or start one with "
                 "`almoner apply`"
             )
@@ -187,7 +187,7 @@ class StoredLedger(Ledger):
             try:
                 yield
             except (TypeError, ValueError) as error:
-                raise self._damaged(error) from error
+                raise self._database.damaged(error) from error
 
     @contextmanager
     def _brief_turn(self) -> Iterator[None]:
@@ -251,7 +251,7 @@ class StoredLedger(Ledger):
         try:
             return [Settings.from_note(n) for n in self.notes(SETTINGS_ID) if n.seq <= self.head]
         except (TypeError, ValueError) as error:
-            raise self._damaged(error) from error
+            raise self._database.damaged(error) from error
 
     def _start(self, state: State, seq: int) -> None:
         self.state, self._size, self._saved, self._work = state, state.size(), seq, 0.0
@@ -265,7 +265,7 @@ class StoredLedger(Ledger):
             try:
                 self.state = replay(self.state, self.pages(after, self.head))
             except (TypeError, ValueError, IndexError) as error:
-                raise self._damaged(error) from error
+                raise self._database.damaged(error) from error
             self._work += time.perf_counter() - began
         self._position = self.head
 
@@ -291,8 +291,3 @@ class StoredLedger(Ledger):
         self._journal.forget()
         self._known = {}
         self._position, self._saved, self._work, self._size = None, 0, 0.0, 0
-
-    def _damaged(self, error: Exception) -> StoreError:
-        return StoreError(
-            f"the store {self._database.name} is damaged ({error}); restore it from a backup"
-        )

@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 import msgspec
 
 from almoner.campaign.ledger.sql.database import TABLES, Database, Row
-from almoner.errors import InputError, StoreError
+from almoner.errors import InputError, NoCampaign, StoreError
 
 # The lock is asked for this often, in seconds. SQLite's own waiting would ignore Ctrl-C, and
 # sleeps too long to find the gaps that bulk work leaves.
@@ -38,7 +38,7 @@ class SQLite(Database):
         self._path = path = path.resolve()
         if not path.exists():
             if not create:
-                raise InputError(
+                raise NoCampaign(
                     f"{name}: no such store in {path.parent}; check the path, or make one with "
                     "`almoner apply`"
                 )
@@ -59,9 +59,10 @@ class SQLite(Database):
             with self.impatient(0):
                 self.run("SELECT version FROM {format}")
         except StoreError as error:
-            self.close()
             if not _is_busy(error.__cause__):  # A store that is being written to is alive.
                 raise
+        finally:
+            self.close()  # An open file would go on answering after it was deleted.
 
     def secure(self) -> None:
         """Format 1 used a write-ahead log, and left the file for all to read."""
@@ -119,7 +120,10 @@ class SQLite(Database):
         connection.executemany(statement, rows)
 
     def _explain(self, error: Exception) -> Exception:
-        if getattr(error, "sqlite_errorname", None) == "SQLITE_NOTADB":
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith("SQLITE_CORRUPT"):
+            return self.damaged(error)
+        if name == "SQLITE_NOTADB":
             return InputError(f"{self.name} is not a store; give a new path, or a store's")
         return super()._explain(error)
 

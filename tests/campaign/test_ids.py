@@ -131,3 +131,12 @@ def test_one_file_without_ids_is_known_by_its_content_and_a_second_is_refused(an
         [batch.with_columns(decisions["id"]), people(1, 1).with_columns(id=pl.lit("x"))]
     )
     assert live.assign(named)["repeated"].sum() == 52
+
+
+def test_a_rounded_copy_is_not_advised_to_take_new_ids():
+    live = al.Campaign(CAMPAIGN)
+    live.decide(ANN, id="ann")
+    with pytest.raises(al.InputError, match=r"before it was rounded.*a new id is paid again"):
+        live.decide(ANN | {"fare": 18}, id="ann")
+    with pytest.raises(al.InputError, match="different record; for the same person"):
+        live.decide(ANN | {"age": 70}, id="ann")

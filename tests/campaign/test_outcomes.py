@@ -182,3 +182,53 @@ def test_a_file_of_cancellations_applies_whole_or_not_at_all(anywhere):
     assert money(live) == (5, 180)
     assert live.cancel_many(ids[[0, 1, 1]]) == Receipt(2, 0, 1, 0)
     assert money(live) == (5, 60)
+
+
+def test_an_assumed_reward_is_no_outcome_where_a_field_is_called_status():
+    features = {"age": {"range": [18, 80]}, "status": {"levels": ["active", "expired"]}}
+    clock = Clock()
+    live = al.Campaign(campaign(wait={"days": 1}, features=features), clock=clock)
+    live.decide(ANN | {"status": "active"}, "silent")
+    clock.now += 2 * DAY
+    live.decide(ANN | {"status": "expired"}, "failed")
+    assert live.observe_many(live.export().with_columns(appeared=0)) == Receipt(1, 0, 0, 1)
+    assert live.export()["status_"].to_list() == ["expired", "observed"]
+
+
+def test_an_export_with_a_cancelled_bill_reads_back():
+    live = al.Campaign(ROOMY)
+    caseworkers(live, 1)
+    live.observe(0, costs={"cash": 0})
+    live.cancel(0)
+    assert live.observe_many(live.export()) == Receipt(0, 0, 1, 0)
+    with pytest.raises(al.InputError, match="was cancelled"):
+        live.observe(0, costs={"cash": 5})
+
+
+def test_a_file_corrects_a_cost_without_a_max_under_the_name_of_its_budget():
+    live, arms = al.Campaign(ROOMY), ["voucher", "ride", "caseworker"]
+    for arm in arms:
+        live.decide(ANN, arm, [arm])
+    rows = pl.DataFrame({"case": arms, "cash": [5, 21, None], "billed": [None, None, 40]})
+    assert live.observe_many(rows).new == 1
+    assert money(live) == pytest.approx((7.5 + 18.4 + 40, 0))
+    with pytest.raises(al.InputError, match=r"row 2, cash: 2100 is far above the cost of 18\.4"):
+        live.correct_many(rows.with_columns(cash=pl.Series([5, 2100, None])))
+    assert live.correct_many(rows) == Receipt(2, 0, 1, 0)
+    assert money(live) == pytest.approx((5 + 21 + 40, 0))
+
+
+@pytest.mark.parametrize(
+    ("changes", "rewards", "remarked"),
+    [
+        ({}, [1] * 30, True),
+        ({}, [1] * 29 + [0], False),
+        ({}, [1] * 100, False),
+        ({"wait": {"days": 1}}, [1] * 30, False),
+    ],
+)
+def test_successes_alone_are_remarked_on_where_nothing_expires(changes, rewards, remarked, caplog):
+    live = al.Campaign(campaign(**changes))
+    ids = live.assign(people(100)).select("case").head(len(rewards))
+    live.observe_many(ids.with_columns(appeared=pl.Series(rewards)))
+    assert ("70 decisions still wait" in caplog.text) == remarked == ("[wait]" in caplog.text)

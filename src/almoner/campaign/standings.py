@@ -33,8 +33,10 @@ def recognise(state: State, id: str, row: bytes, alike: Sequence[Event]) -> Even
             return event
     for event, rows in zip(ranked, compared, strict=True):
         if event.ticket.id == id:
+            how = ", or for this one before it was rounded or partly lost" * could_be_copy(*rows)
             raise InputError(
-                f"id {id!r} was already used for a different record; give each its own id"
+                f"id {id!r} was already used for a different record{how}; for the same person use "
+                "the original or leave them out, since a new id is paid again"
             )
         if could_be_copy(*rows):
             raise InputError(
@@ -68,6 +70,9 @@ def reported(
     """A reward, bills or both. Only a correction may contradict what was reported before."""
     kind, id = last.kind, last.ticket.id
     if last.cancelled:
+        # An export repeats the bills of 0 that it was cancelled with.
+        if reward is None and not _paid(bills):
+            return None
         raise InputError(f"decision {id!r} was cancelled; leave its outcome out")
     if last.reward is None and reward is not None:
         overdue = wait is not None and last.ticket.decided_at <= now - wait.duration
@@ -102,7 +107,7 @@ def cancelled(last: Event, now: float) -> Event | None:
         return None
     if last.reward is not None:
         raise InputError(f"decision {last.ticket.id!r} has an outcome, so cannot be cancelled")
-    if any(bill > 0 for bill in array("d", last.bills or b"")):
+    if _paid(last.bills):
         raise InputError(
             f"decision {last.ticket.id!r} has been billed, so cannot be cancelled; "
             "if nothing was paid, first correct its cost to 0"
@@ -113,6 +118,10 @@ def cancelled(last: Event, now: float) -> Event | None:
 
 def expired(last: Event, now: float, wait: Wait) -> Event:
     return Event(last.ticket, now, EXPIRED, last, None, last.bills, wait.reward)
+
+
+def _paid(bills: bytes | None) -> bool:
+    return any(bill > 0 for bill in array("d", bills or b""))
 
 
 def _contradiction(id: str, known: str) -> InputError:

@@ -1,7 +1,7 @@
 """What the tables of a campaign have in common: their columns' names, and messages about rows."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -82,7 +82,13 @@ def side_by_side(columns: Sequence[tuple[str, pl.Series]]) -> pl.DataFrame:
     """A name that an earlier column has taken gets an underscore."""
     named: dict[str, pl.Series] = {}
     for name, column in columns:
-        while label_key(name) in named:
-            name += "_"
-        named[label_key(name)] = column.alias(name)
+        free = unused(name, named)
+        named[label_key(free)] = column.alias(free)
     return pl.DataFrame(list(named.values()))
+
+
+def unused(name: str, taken: Container[str]) -> str:
+    """`name`, with underscores added until its key is not `taken`."""
+    while label_key(name) in taken:
+        name += "_"
+    return name

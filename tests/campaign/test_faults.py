@@ -9,6 +9,7 @@ import sys
 import threading
 from pathlib import Path
 
+import polars as pl
 import pytest
 from live import ANN, CAMPAIGN, audit, people, sql
 
@@ -69,8 +70,9 @@ def test_a_lost_connection_is_an_error_and_loses_nothing(postgres, midway):
     assert live.decide(ANN, id=2, allowed=["ride"]).arm == "ride"
 
 
-def test_a_file_that_fails_halfway_is_finished_by_running_it_again(store, monkeypatch):
-    live, batch, flush = al.Campaign(CAMPAIGN, store), people(2500), Journal.flush
+def cut_short(live, batch, monkeypatch):
+    """An `assign` that fails after its first slice."""
+    flush = Journal.flush
 
     def flush_and_fail(journal):
         flush(journal)
@@ -81,10 +83,40 @@ def test_a_file_that_fails_halfway_is_finished_by_running_it_again(store, monkey
         patch.setattr(Journal, "flush", flush_and_fail)
         live.assign(batch)
     assert live.status().decisions == 1000
+
+
+def test_a_file_that_fails_halfway_is_finished_by_running_it_again(store, monkeypatch):
+    live, batch = al.Campaign(CAMPAIGN, store), people(2500)
+    cut_short(live, batch, monkeypatch)
     assert live.status().budgets["cash"].spent == pytest.approx(audit(store)["spent"])
-    finished, uninterrupted = live.assign(batch), al.Campaign(CAMPAIGN).assign(batch)
-    assert finished["repeated"].sum() == 1000
-    assert finished.drop("repeated").equals(uninterrupted.drop("repeated"))
+    assert not live.assign(batch, dry_run=True)["repeated"].any()
+    finished = al.Campaign.open(store).assign(batch.reverse()).reverse()
+    assert finished.equals(al.Campaign(CAMPAIGN).assign(batch))
+    assert live.assign(batch)["repeated"].all()
+
+
+def test_what_was_settled_after_a_run_was_cut_short_is_not_offered_anew(sqlite, monkeypatch):
+    live, batch = al.Campaign(CAMPAIGN, sqlite), pl.concat([people(2500)] * 2)
+    cut_short(live, batch, monkeypatch)
+    first, second = live.export()["case"][:2]
+    live.cancel(first)
+    live.observe(second, 1)
+    offered = live.assign(batch).filter(repeated=False)["case"]
+    assert sorted(offered) == sorted(set(batch["case"]) - {first, second})
+
+
+def test_two_runs_of_one_file_at_once_offer_each_row_once(store, monkeypatch):
+    live, other, batch = al.Campaign(CAMPAIGN, store), al.Campaign(CAMPAIGN, store), people(1500)
+    theirs = []
+
+    def interleave(seconds):
+        if seconds and not theirs:
+            theirs.append(None)
+            theirs[0] = other.assign(batch)
+
+    monkeypatch.setattr("almoner.campaign.batches.slices.time.sleep", interleave)
+    ours = live.assign(batch)
+    assert (ours["repeated"] != theirs[0]["repeated"]).all()
 
 
 def test_others_get_their_turn_between_the_slices_of_a_file(store, monkeypatch):
@@ -181,3 +213,11 @@ def test_a_connection_is_not_used_across_a_fork(sqlite, monkeypatch):
     monkeypatch.setattr(os, "getpid", lambda: child)
     with pytest.raises(al.StoreError, match="open it in each process"):
         live.decide(ANN)
+
+
+def test_a_store_that_was_cut_off_is_called_damaged(sqlite):
+    with al.Campaign(CAMPAIGN, sqlite) as live:
+        live.assign(people(300))
+    os.truncate(sqlite, 30_000)
+    with pytest.raises(al.StoreError, match=r"is damaged .* restore it from a backup"):
+        al.Campaign.open(sqlite)

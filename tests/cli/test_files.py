@@ -85,3 +85,41 @@ def test_names_stay_text(almoner):
     page = Path("status.html").read_text()
     assert "&lt;b&gt;$x^$" in page
     assert "<b>" not in page
+
+
+@pytest.mark.parametrize("line", ["export", "assign aid.toml people.csv"])
+def test_a_table_of_the_users_own_is_never_replaced(assigned, line):
+    assigned("export --out log.csv")
+    decisions = pl.read_csv("decisions.csv")
+    tables = {
+        "outcomes.csv": decisions.select("case", appeared=1),
+        "filled.csv": decisions.with_columns(appeared=1),
+        "remarks.csv": pl.read_csv("log.csv").with_columns(remark=1),
+        "week.parquet": people(5),
+    }
+    for name, table in tables.items():
+        (table.write_csv if name.endswith("csv") else table.write_parquet)(name)
+    before = assigned.files()
+    for name in tables:
+        assert "holds other data" in assigned(f"{line} --out {name}", code=2)
+    assert assigned.files() == before
+    decisions.drop("repeated", "cancelled").write_csv("earlier.csv")
+    for name in "log.csv", "decisions.csv", "earlier.csv":
+        assigned(f"{line} --out {name}")
+
+
+def test_a_dry_run_does_not_replace_real_decisions(assigned):
+    line = "assign aid.toml people.csv --out"
+    assert "real decisions" in assigned(f"{line} decisions.csv --dry-run", code=2)
+    for flag in "--dry-run", "--dry-run", "":
+        assigned(f"{line} trial.csv {flag}")
+
+
+def test_decisions_that_cannot_be_saved_are_printed(almoner, monkeypatch):
+    def open_in_a_spreadsheet(*_):
+        raise PermissionError("in use")
+
+    almoner("apply aid.toml")
+    monkeypatch.setattr(Path, "replace", open_in_a_spreadsheet)
+    assert "standard output" in almoner("assign aid.toml people.csv --out out.csv", code=2)
+    assert pl.read_csv(almoner.out.encode())["repeated"].to_list() == [False] * 200

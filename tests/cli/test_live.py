@@ -126,7 +126,7 @@ def test_explain_agrees_with_python(assigned):
     ("words", "message"),
     [
         ("aid.toml", "or a record: age=..."),
-        ("age=3 fare=1", "no field 'district'"),
+        ("age=3 fare=1", "also needs district=..."),
         ("age=3 age=4", "given twice"),
         ("aid.toml people.csv age=3", "one too many"),
         ("age=3 --id 0-1", "give no record"),

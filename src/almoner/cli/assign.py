@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from almoner.cli import live
 from almoner.cli.output import AsJson, print_json, tell
-from almoner.cli.targets import TABLE, check_target
+from almoner.cli.targets import check_table
 from almoner.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,11 +35,16 @@ def assign(
 
     Running it again gives the same answers and spends nothing more.
     """
-    from almoner.tables.write import save
-
-    check_target(out, TABLE, campaign, people, store)
+    check_table(out, campaign, people, store, dry_run=dry_run)
     with live.open_matching(campaign, store) as running:
-        rows, status, spec = running.assign(people, dry_run=dry_run), running.status(), running.spec
+        rows = running.assign(people, dry_run=dry_run)
+        if dry_run:  # No program or person that expects decisions will find their columns.
+            rows = rows.rename({name: f"dry_run_{name}" for name in rows.columns[_ARM:]})
+        if out is not None:
+            _save(rows, out, dry_run)
+        elif not as_json:
+            live.print_csv(rows)
+        status, spec = running.status(), running.spec
     repeated, cancelled = (int(rows.to_series(index).sum()) for index in (_REPEATED, _CANCELLED))
     result: dict[str, Any] = {
         "new": len(rows) - repeated,
@@ -54,20 +59,25 @@ def assign(
     if dry_run:
         result = {"dry_run": True, **result, **_summary(rows, spec)}
         notices = ["This is a dry run: nothing is stored or charged.", *notices, *_words(result)]
-        # No program or person that expects decisions will find their columns.
-        rows = rows.rename({name: f"dry_run_{name}" for name in rows.columns[_ARM:]})
-    if out is not None:
-        try:
-            save(rows, out)
-        except InputError as error:
-            stored = "" if dry_run else "; the decisions are stored, so run this again"
-            raise InputError(f"{error}{stored}") from None
     if as_json:
         listed = {} if out else {"preview" if dry_run else "decisions": rows.to_dicts()}
         print_json(result | listed | {"status": status})
-    elif out is None:
-        live.print_csv(rows)
     tell(*notices, *status.notes)
+
+
+def _save(rows: "pl.DataFrame", out: Path, dry_run: bool) -> None:
+    from almoner.tables.write import save
+
+    try:
+        save(rows, out)
+    except InputError as error:
+        if dry_run:
+            raise
+        live.print_csv(rows)
+        raise InputError(
+            f"{error}; the decisions are stored, and went to standard output instead. Keep that "
+            "copy, since another run marks them all as repeated"
+        ) from None
 
 
 def _about_ids(rows: "pl.DataFrame") -> str:

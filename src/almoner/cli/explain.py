@@ -91,9 +91,10 @@ def _checked(running: "Campaign", record: dict[str, str]) -> dict[str, str]:
     from almoner.campaign.features.records import NO_LEVEL
 
     records = running.state.records
-    if records.fields and not record:
-        pairs = " ".join(f"{field}=..." for field in list(dict.fromkeys(records.fields))[:10])
-        raise InputError(f"give a table, --id ID, or a record: {pairs}")
+    if missing := [field for field in dict.fromkeys(records.fields) if field not in record]:
+        pairs = " ".join(f"{field}=..." for field in missing[:10])
+        asked = "the record also needs" if record else "give a table, --id ID, or a record:"
+        raise InputError(f"{asked} {pairs}")
     for field, labels in records.levels:
         if record.get(field) and labels.code(record[field]) == NO_LEVEL:
             tell(f"{record[field]!r} is not a declared level of {field}, so it counts as average.")

@@ -2,7 +2,7 @@
 
 from almoner.cli import live
 from almoner.cli.output import AsJson, print_json, tell
-from almoner.cli.targets import TABLE, check_target
+from almoner.cli.targets import check_table
 
 
 def export(
@@ -16,7 +16,7 @@ def export(
     """Write every decision with its record, outcome and money, as a log for `evaluate`."""
     from almoner.tables.write import save
 
-    check_target(out, TABLE, campaign, store)
+    check_table(out, campaign, store)
     with live.open_stored(campaign, store) as running:
         log = running.export()
     if out is not None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from almoner.errors import InputError
@@ -19,6 +20,12 @@ _STARTS = {
     rb"(?s).*\0": (),
 }
 _TEXT = (".csv", ".toml")
+# What shows in the header of a dry run, and of `assign` or `export` with no column added.
+_PREVIEW = ",dry_run_"
+_RESULTS = (
+    r",probability_*,holdout_*(,repeated_*,cancelled_*)?$"
+    r'|,round_*,decided_at_*(,settings_version_*(,probability_of_[^,]*|,"probability_of_.*")+)?$'
+)
 
 
 def check_target(target: Path | None, suffixes: tuple[str, ...], *inputs: object) -> None:
@@ -31,6 +38,17 @@ def check_target(target: Path | None, suffixes: tuple[str, ...], *inputs: object
     except (OSError, RuntimeError) as error:  # Too long a name, say, or a loop of links.
         reason = getattr(error, "strerror", error)
         raise InputError(f"{target} cannot be written: {reason}") from None
+
+
+def check_table(target: Path | None, *inputs: object, dry_run: bool = False) -> None:
+    """Nor is a table of the user's own replaced, nor real decisions by those of a dry run."""
+    check_target(target, TABLE, *inputs)
+    if target is None or (header := _header(target)) is None or re.search(_PREVIEW, header):
+        return
+    if not re.search(_RESULTS, header):
+        raise InputError(f"{target} holds other data than almoner's output; write to another file")
+    if dry_run:
+        raise InputError(f"{target} holds real decisions; write a dry run to another file")
 
 
 def check_new_store(store: str) -> None:
@@ -61,3 +79,19 @@ def _objection(target: Path, suffixes: tuple[str, ...], inputs: tuple[object, ..
     if not os.access(real.parent, os.W_OK):
         return "cannot be written; give a file in a folder that you can write to"
     return None
+
+
+def _header(table: Path) -> str | None:
+    """The names of its columns, unless it has no row to lose."""
+    import polars as pl
+
+    if not table.exists():
+        return None
+    with table.open("rb") as file:
+        if file.read(4) == b"PAR1":
+            with suppress(pl.exceptions.PolarsError):
+                return ",".join(pl.read_parquet_schema(table))
+            return None
+    with table.open(encoding="utf-8", errors="replace") as file:
+        header = file.readline().rstrip()
+        return header if any(map(str.strip, file)) else None

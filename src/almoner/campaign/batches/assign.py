@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import polars as pl
 
 from almoner.campaign import expiry, pacing, standings
 from almoner.campaign.batches import sheets
 from almoner.campaign.batches.people import read_people
+from almoner.campaign.batches.runs import Run
 from almoner.campaign.batches.slices import in_slices, shuffled
-from almoner.campaign.ledger.events import FILE, Event, Note, Ticket
+from almoner.campaign.ledger.events import FILE, WAITING, Event, Note, Ticket
 from almoner.campaign.ledger.ids import FILE_ID, check_unreserved, id_key
 from almoner.campaign.ledger.ledger import Alike, Ledger
 from almoner.campaign.state import State
@@ -32,12 +34,13 @@ class Assignment:
         order = shuffled(people.ids, self._state.spec.seed)
         self._new = [index for index in order if not self._repeated[index]]
         self._horizon: float | None = None
+        self._run, self._sliced = Run(ledger, people.ids), False
 
     def store(self) -> pl.DataFrame:
         if self._new:
             expiry.expire_all(self._ledger, self._clock())
         in_slices(self._ledger, self._checked_at, self._new, self._write)
-        return self._frame({})
+        return self._frame({}, lambda: self._run.claim(self._clock()))
 
     def try_out(self) -> pl.DataFrame:
         """What `store` would answer now, and what each row would add to the spending."""
@@ -47,7 +50,7 @@ class Assignment:
             state.take(self._dated(state, self._new, now))
         money = state.money_of(self._answers).copy()
         money[self._repeated] = 0.0
-        return self._frame(sheets.money_columns(state.spec, money))
+        return self._frame(sheets.money_columns(state.spec, money), self._run.unshown)
 
     def _marks(self) -> list[bytes]:
         return [note.payload for note in self._ledger.notes(FILE_ID)]
@@ -77,9 +80,12 @@ class Assignment:
             self._people.check_mark(marks := self._marks())
             if (mark := self._people.mark) is not None and not marks:
                 ledger.write_note(Note(FILE_ID, FILE, now, state.rounds, state.version, mark))
+        self._sliced = len(indices) < len(self._new)
         if raced:
             indices = self._still_new(indices)
         ledger.record(self._dated(state, indices, now))
+        if self._sliced:
+            self._run.note(len(indices), now)
 
     def _still_new(self, indices: Sequence[int]) -> list[int]:
         ledger = self._ledger
@@ -104,7 +110,20 @@ class Assignment:
             ticket.version, ticket.decided_at, ticket.horizon = state.version, now, self._horizon
         return events
 
-    def _frame(self, more: dict[str, pl.Series]) -> pl.DataFrame:
+    def _repeats(self, unshown: Callable[[], list[range]]) -> pl.Series:
+        """A row is new if this is the first answer to show its decision, whichever run made it."""
+        rounds = pl.Series([event.ticket.round for event in self._answers], dtype=pl.Int64)
+        # One that has an outcome, was cancelled or has expired is no longer to be offered.
+        waiting = pl.Series([event.kind == WAITING for event in self._answers], dtype=pl.Boolean)
+        offers = waiting & rounds.is_first_distinct()
+        own = ~pl.Series(self._repeated, dtype=pl.Boolean) & (not self._sliced)
+        # Last, since what is claimed and then not returned is a repeat from then on.
+        spans = [np.arange(span.start, span.stop) for span in unshown()]
+        return ~(own | (offers & pl.Series(np.isin(rounds, np.concatenate([[0], *spans])))))
+
+    def _frame(
+        self, more: dict[str, pl.Series], unshown: Callable[[], list[range]]
+    ) -> pl.DataFrame:
         spec, (table, ids, _, _) = self._ledger.state.spec, self._people
         tickets = [event.ticket for event in self._answers]
         written = pl.Series(ids, dtype=pl.String)
@@ -118,6 +137,6 @@ class Assignment:
         for what, count in counts.items():
             if count:
                 sheets.warn(table, f"rows that {what}: {count:,}")
-        marks = {"repeated": pl.Series(self._repeated, dtype=pl.Boolean), "cancelled": cancelled}
-        columns = sheets.draws(spec, tickets) | marks | more
+        columns = sheets.draws(spec, tickets)
+        columns |= {"repeated": self._repeats(unshown), "cancelled": cancelled} | more
         return sheets.side_by_side([(sheets.id_column(spec), written), *columns.items()])

@@ -55,7 +55,7 @@ class Event(Struct, gc=False):
 
 
 class Note(Struct, gc=False):
-    """An entry that is about no one decision: settings, rows of a warm start, or a file's mark."""
+    """An entry that is about no one decision: settings, rows of a warm start, or a file's marks."""
 
     id: str
     kind: int

@@ -10,8 +10,9 @@ from almoner.errors import InputError
 # Every id that almoner makes up starts with this, and no other may.
 AUTOMATIC = "auto:"
 MAX_LENGTH = 200
-# The ids of notes. That of a warm start is followed by the digest of its rows.
-SETTINGS_ID, FILE_ID, PAST_ROWS_ID = "auto:settings", "auto:file", "auto:history-"
+# The ids of notes. The last two are followed by a digest: of a warm start's rows, or a file's ids.
+SETTINGS_ID, FILE_ID = "auto:settings", "auto:file"
+PAST_ROWS_ID, RUN_ID = "auto:history-", "auto:run-"
 
 _WRAPPED = re.compile(r"""'+(.+)|="(.+)\"""")
 _GROUPED = re.compile(r"[0-9]{1,3}([, '][0-9]{3})+(\.0+)?|[0-9]{1,3}(\.[0-9]{3}){2,}(,0+)?")

@@ -22,10 +22,10 @@ class Case(NamedTuple):
     noise: float | None = None
     reported: np.ndarray | None = None
 
-    def problem(self):
+    def problem(self, **options):
         people = pl.DataFrame(self.people or {"row": np.arange(PEOPLE)})
         return al.problems.from_campaign(
-            self.spec, people, self.means, noise=self.noise, reported_costs=self.reported
+            self.spec, people, self.means, noise=self.noise, reported_costs=self.reported, **options
         )
 
 
@@ -50,21 +50,22 @@ def parity(shares, tolerance=None, budget="cash"):
     return {"budget": budget, "by": "group", "shares": shares, "tolerance": tolerance}
 
 
-def population(rng, count, shares=None):
+def population(rng, count, shares=None, size=PEOPLE):
     """Features uniform on [0, 1], a line each, with their columns and declarations."""
-    x = rng.random((count, PEOPLE))
+    x = rng.random((count, size))
     people = {f"x{i}": line for i, line in enumerate(x)}
     features = dict.fromkeys(people, UNIT)
     group = None
     if shares is not None:
-        group = rng.choice(len(shares), PEOPLE, p=shares)
+        group = rng.choice(len(shares), size, p=shares)
         people["group"] = [f"g{g}" for g in group]
         features["group"] = {"levels": [f"g{g}" for g in range(len(shares))]}
     return x, group, people, features
 
 
 def with_effects(baseline, *effects):
-    return np.column_stack([baseline + effect + np.zeros(PEOPLE) for effect in (0, *effects)])
+    zeros = np.zeros(np.shape(baseline) or PEOPLE)
+    return np.column_stack([baseline + effect + zeros for effect in (0, *effects)])
 
 
 def court(rng, horizon):

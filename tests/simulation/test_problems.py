@@ -164,3 +164,11 @@ def test_a_campaign_is_a_policy_for_a_problem_in_its_own_terms():
     figures = al.simulate(problem, {"c": al.Campaign(file)}, 1000, runs=5).figures()["c"]
     assert 480 <= figures["spent cash"] <= 500
     assert figures["gain"] > 0.8
+
+
+def test_rows_in_order_come_in_turn_and_every_run_starts_at_the_first():
+    problem = problems.from_arrays([[0.5], [0.25], [0.0]], in_order=True)
+    history = al.simulate(problem, {"only": al.UCB(1)}, 4, runs=3, workers=1).history()
+    assert (history["reward"] * history["round"]).to_list() == pytest.approx(
+        [0.5, 0.75, 0.75, 1.25]
+    )

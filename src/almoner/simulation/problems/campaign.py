@@ -20,6 +20,7 @@ def from_campaign(
     *,
     noise: float | None = None,
     reported_costs: ArrayLike | None = None,
+    in_order: bool = False,
 ) -> Problem:
     """Each round draws one of `records`, a file or frame, under a campaign's budgets and rules.
 
@@ -45,6 +46,7 @@ def from_campaign(
         success_costs=np.array(policy.settings["success_costs"]),
         max_costs=np.array(policy.settings["max_costs"]),
         reported_costs=reported_costs,
+        in_order=in_order,
     )
     if state.encoder.any_retired:
         problem.world.requests.allowed = state.encoder.offered[None]

@@ -30,6 +30,7 @@ def from_arrays(
     success_costs: ArrayLike | None = None,
     max_costs: ArrayLike | None = None,
     reported_costs: ArrayLike | None = None,
+    in_order: bool = False,
 ) -> "RowsProblem":
     """Each round draws one row, with replacement. `means` has a row of arms' mean outcomes each.
 
@@ -37,6 +38,7 @@ def from_arrays(
     or (rows, arms, d) for a shared parameter vector. `costs` has shape (arms, budgets) or
     (rows, arms, budgets), and `budget` is per round. `reported_costs`, shaped like `costs`, are the
     means of costs under `max_costs`: each is drawn from a beta distribution of concentration 8.
+    With `in_order`, rounds take the rows in turn, and start again after the last.
     """
     bounds = (0.0, 1.0) if noise is None else (-checks.LARGEST_AMOUNT, checks.LARGEST_AMOUNT)
     truth = checks.array("means", means, (None, None), *bounds)
@@ -62,6 +64,7 @@ def from_arrays(
     )
     scatter = Noise(BINARY) if noise is None else Noise(NORMAL, checks.number("noise", noise))
     world = TableWorld(shape, requests, truth, scatter)
+    world.in_order = bool(in_order)
     world.success_costs = per_arm("success_costs", success_costs, 1)[0]
     world.max_costs = per_arm("max_costs", max_costs, 1)[0]
     world.reported_costs = per_arm("reported_costs", reported_costs, rows)
@@ -81,6 +84,8 @@ class TableWorld(World):
     max_costs: Floats
     reported_costs: Floats
     cost_noise: Noise
+    in_order: bool
+    drawn: int
 
     def __init__(self, shape: Shape, requests: Requests, truth: Floats, noise: Noise) -> None:
         super().__init__(shape)
@@ -92,7 +97,8 @@ class TableWorld(World):
 
     @kernel
     def draw(self, request: Request, random: Random) -> None:
-        row = random.below(len(self.truth))
+        row = self.drawn % len(self.truth) if self.in_order else random.below(len(self.truth))
+        self.drawn += 1
         self.requests.load(row, request)
         copy(self.truth[row], self.means)
         reported = self.reported_costs[min(row, len(self.reported_costs) - 1)]

@@ -1,0 +1,1 @@
+"""The default campaign where the truth is no fixed straight line."""

@@ -1,0 +1,167 @@
+"""Problems to tune on, whose truth bends or moves. Those in unseen.py are never tuned on.
+
+Tuning uses population seed 0 and simulation seeds below 100.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, ndtri
+
+from benchmarks.budgets.problems import PEOPLE, Case, campaign, population, with_effects
+
+
+class Moving(NamedTuple):
+    """A case with a row per round, and when it changes, in shares of the horizon.
+
+    `restarts` are the ways in which a campaign that knew of the changes might start afresh.
+    """
+
+    case: Case
+    changes: list[float]
+    restarts: list[list[float]]
+
+
+def abrupt(case, *changes):
+    return Moving(case, [*changes], [[*changes]])
+
+
+def gradual(case, *counts):
+    """Forty short phases. A campaign that knows may run in any of `counts` equal parts."""
+    return Moving(case, _evenly(40), [_evenly(count) for count in counts])
+
+
+def _evenly(count):
+    return [part / count for part in range(1, count)]
+
+
+def clock(horizon):
+    return np.arange(horizon) / horizon
+
+
+def hump(x, middle, width):
+    return np.exp(-(((x - middle) / width) ** 2))
+
+
+def skewed(people, features, name, uniform, spread):
+    """Make a feature log-normal, with the range from its 1st to its 99th percentile."""
+    people[name] = np.exp(spread * ndtri(uniform))
+    features[name] = {"range": np.quantile(people[name], [0.01, 0.99]).tolist()}
+
+
+def number(most):
+    return {"kind": "number", "range": [0, most]}
+
+
+def bands(rng, horizon):
+    """One arm works within a band of a feature, and the other above a threshold."""
+    x, _, people, features = population(rng, 4)
+    spec = campaign(horizon, features, {"letter": 1, "call": 2}, cash=0.5)
+    band = (x[1] > 0.35) & (x[1] < 0.65)
+    means = with_effects(0.15 + 0.3 * (x[0] > 0.5), 0.02 + 0.3 * band, 0.4 * (x[2] > 0.75))
+    return Case(spec, people, means)
+
+
+def persuadable(rng, horizon):
+    """Only people in the middle can be moved, where the baseline is steepest."""
+    x, _, people, features = population(rng, 5)
+    spec = campaign(horizon, features, {"nudge": 1, "visit": 3}, cash=0.6)
+    baseline = 0.1 + 0.4 * expit(12 * (x[0] - 0.5))
+    effects = 0.3 * hump(x[0], 0.5, 0.17), 0.45 * hump(x[1], 0.3, 0.2)
+    return Case(spec, people, with_effects(baseline, *effects))
+
+
+def incomes(rng, horizon):
+    """Effects that follow the rank of a log-normal income."""
+    x, _, people, features = population(rng, 4)
+    skewed(people, features, "x0", x[0], 1.3)
+    spec = campaign(horizon, features, {"grant": 2, "loan": 1}, cash=0.5)
+    effects = 2.4 * expit(20 * (0.25 - x[0])), 1.6 * hump(x[0], 0.6, 0.18)
+    return Case(spec, people, expit(with_effects(1.2 * x[0] + 0.5 * x[1] - 1.6, *effects)))
+
+
+def pairs(rng, horizon):
+    """Each effect is a product of two features."""
+    x, _, people, features = population(rng, 5)
+    spec = campaign(horizon, features, {"a": 1, "b": 1.5}, cash=0.5)
+    u = 2 * x - 1
+    effects = 0.3 + 2.4 * u[1] * u[2], 1.8 * x[3] * x[4]
+    return Case(spec, people, expit(with_effects(u[0] * u[1] - 0.6, *effects)))
+
+
+def baskets(rng, horizon):
+    """Sales with a skewed past spend, a hump in it, and a corner of two features."""
+    x, _, people, features = population(rng, 6)
+    skewed(people, features, "x0", x[0], 1.0)
+    spec = campaign(horizon, features, {"coupon": 4, "bundle": 8}, reward=number(200), cash=2.0)
+    effects = 26 * hump(x[0], 0.5, 0.2), 2 + 36 * (x[1] > 0.55) * (x[2] < 0.5)
+    return Case(spec, people, with_effects(40 + 50 * x[0] ** 2 + 10 * x[3], *effects), noise=25.0)
+
+
+def channels(rng, horizon):
+    """A slope whose sign depends on a category, and an effect at both ends of a feature."""
+    x, _, people, features = population(rng, 3)
+    channel = rng.integers(4, size=PEOPLE)
+    people["channel"], features["channel"] = channel, {"levels": list(range(4))}
+    spec = campaign(horizon, features, {"tip": 1, "tutor": 2}, reward=number(100), cash=0.6)
+    slope = np.array([24, -24, 12, -12])[channel]
+    effects = 3 + slope * (x[1] - 0.5), 20 * (2 * x[2] - 1) ** 2
+    return Case(spec, people, with_effects(45 + 10 * np.sin(6 * x[0]), *effects), noise=12.0)
+
+
+def flip(rng, horizon):
+    """Halfway, each arm starts to suit the people whom it suited least."""
+    x, _, people, features = population(rng, 3, size=horizon)
+    spec = campaign(horizon, features, {"letter": 1, "call": 2}, cash=0.5)
+    suits = np.where(clock(horizon) < 0.5, x, 1 - x)
+    means = expit(with_effects(x[0] - 1, 1.5 * suits[1] - 0.3, 2.6 * suits[2] - 0.5))
+    return abrupt(Case(spec, people, means), 0.5)
+
+
+def slide(rng, horizon):
+    """One arm wears off while another improves."""
+    x, _, people, features = population(rng, 3, size=horizon)
+    spec, t = campaign(horizon, features, {"old": 1, "new": 1}, cash=0.35), clock(horizon)
+    means = expit(with_effects(x[0] - 1, (1 - t) * (0.3 + 2 * x[1]), t * (0.3 + 2 * x[2])))
+    return gradual(Case(spec, people, means), 1, 2, 4, 8)
+
+
+def wake(rng, horizon):
+    """A harmful arm becomes the best after two fifths of the rounds."""
+    x, _, people, features = population(rng, 3, size=horizon)
+    spec = campaign(horizon, features, {"steady": 1, "weak": 1, "late": 1}, cash=0.4)
+    late = np.where(clock(horizon) < 0.4, -0.5, 1.2 + x[2])
+    means = expit(with_effects(x[0] - 1, 0.3 + 0.8 * x[1], 0.2, late))
+    return abrupt(Case(spec, people, means), 0.4)
+
+
+def seasons(rng, horizon):
+    """The baseline swings by more than any effect, and the effects stay."""
+    x, _, people, features = population(rng, 4, size=horizon)
+    spec = campaign(horizon, features, {"letter": 1, "call": 3}, cash=0.6)
+    baseline = 0.3 + 0.2 * x[0] + 0.2 * np.sin(5 * np.pi * clock(horizon))
+    means = with_effects(baseline, 0.14 * x[1], 0.28 * x[2])
+    return gradual(Case(spec, people, means), 1, 5)
+
+
+def swaps(rng, horizon):
+    """Sales, where the best of three offers changes three times."""
+    x, _, people, features = population(rng, 4, size=horizon)
+    spec = campaign(horizon, features, dict.fromkeys("abc", 5), reward=number(200), cash=2.0)
+    best = np.searchsorted([0.2, 0.5, 0.8], clock(horizon), "right") % 3
+    effects = [np.where(best == arm, 8 + 20 * x[1 + arm], 6 * x[1 + arm]) for arm in range(3)]
+    case = Case(spec, people, with_effects(50 + 40 * x[0], *effects), noise=25.0)
+    return abrupt(case, 0.2, 0.5, 0.8)
+
+
+def boom(rng, horizon):
+    """Sales jump for everyone after a third of the rounds, and the effects stay."""
+    x, _, people, features = population(rng, 4, size=horizon)
+    spec = campaign(horizon, features, {"coupon": 5, "gift": 10}, reward=number(200), cash=2.5)
+    baseline = 40 + 30 * x[0] + (clock(horizon) >= 0.35) * (30 + 20 * x[1])
+    means = with_effects(baseline, 12 * x[2], 26 * x[3] - 3)
+    return Moving(Case(spec, people, means, noise=25.0), [0.35], [[], [0.35]])
+
+
+BENT = [bands, persuadable, incomes, pairs, baskets, channels]
+MOVING = [flip, slide, wake, seasons, swaps, boom]

@@ -1,0 +1,66 @@
+"""Problems whose truth bends or moves, on which no default is ever tuned."""
+
+import numpy as np
+from scipy.special import expit
+
+from benchmarks.budgets.problems import Case, campaign, parity, population, with_effects
+from benchmarks.learning.problems import Moving, abrupt, clock, gradual, hump, number, skewed
+
+
+def clinics(rng, horizon):
+    """A skewed distance, a hump in age, and two groups that must have their shares."""
+    x, _, people, features = population(rng, 4, [0.7, 0.3])
+    skewed(people, features, "x1", x[1], 1.1)
+    spec = campaign(horizon, features, {"text": 1, "ride": 3}, [parity([0.7, 0.3])], cash=0.8)
+    effects = 0.2 + 1.4 * hump(x[0], 0.45, 0.2), 2.6 * ((x[1] > 0.45) & (x[1] < 0.8))
+    return Case(spec, people, expit(with_effects(2 * (x[0] - 0.5) ** 2 - x[1] - 0.5, *effects)))
+
+
+def lessons(rng, horizon):
+    """Scores, with one arm best where two features match, and another on a middle stair."""
+    x, _, people, features = population(rng, 5)
+    spec = campaign(horizon, features, {"group": 2, "coach": 3}, reward=number(100), cash=1.0)
+    stairs = np.array([6, 16, 8, 0])[(4 * x[3]).astype(int)]
+    effects = 14 * hump(x[1], x[2], 0.25), stairs
+    return Case(spec, people, with_effects(35 + 25 * np.sqrt(x[0]), *effects), noise=12.0)
+
+
+def renewals(rng, horizon):
+    """Three arms: a hill over two features, a threshold within a group, and a plain slope."""
+    x, group, people, features = population(rng, 5, [0.5, 0.5])
+    spec = campaign(horizon, features, {"gift": 2, "call": 2, "mail": 1}, cash=0.6)
+    hill = 0.5 * hump(x[1], 0.55, 0.3) * hump(x[2], 0.4, 0.3)
+    effects = hill, 0.35 * ((x[3] > 0.7) & (group == 1)), 0.08 * x[4]
+    return Case(spec, people, with_effects(0.15 + 0.25 * x[0] ** 3, *effects))
+
+
+def recall(rng, horizon):
+    """The best arm turns harmful late, and a useless one starts to work."""
+    x, _, people, features = population(rng, 4, size=horizon)
+    spec = campaign(horizon, features, {"star": 2, "plain": 1, "idle": 2}, cash=0.7)
+    early = clock(horizon) < 0.6
+    star, idle = np.where(early, 0.8 + 1.5 * x[1], -0.4), np.where(early, -0.2, 0.5 + 2 * x[3])
+    means = expit(with_effects(x[0] - 1.2, star, 0.6 * x[2], idle))
+    return abrupt(Case(spec, people, means), 0.6)
+
+
+def tastes(rng, horizon):
+    """Points, where the people whom each arm suits turn through half a circle."""
+    x, _, people, features = population(rng, 4, size=horizon)
+    spec = campaign(horizon, features, {"a": 1, "b": 1}, reward=number(100), cash=0.4)
+    angle, u = np.pi * clock(horizon), 2 * x - 1
+    effects = [3 + 7 * (np.cos(angle) * u[i] + np.sin(angle) * u[i + 1]) for i in (1, 2)]
+    return gradual(Case(spec, people, with_effects(40 + 20 * x[0], *effects), 12.0), 2, 4, 8, 10)
+
+
+def slump(rng, horizon):
+    """The baseline drops for a while and recovers, and the effects stay."""
+    x, _, people, features = population(rng, 3, size=horizon)
+    spec, t = campaign(horizon, features, {"mail": 1, "visit": 4}, cash=0.7), clock(horizon)
+    baseline = 0.4 + 0.25 * x[0] - 0.3 * ((t >= 0.25) & (t < 0.6))
+    means = with_effects(baseline, 0.12 * x[1], 0.05 + 0.28 * x[2])
+    return Moving(Case(spec, people, means), [0.25, 0.6], [[], [0.25, 0.6]])
+
+
+BENT = [clinics, lessons, renewals]
+MOVING = [recall, tastes, slump]

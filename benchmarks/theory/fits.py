@@ -1,7 +1,7 @@
 """How far the online fits are from exact ones."""
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 import almoner as al
 from benchmarks.tables import from_columns, print_table
@@ -19,6 +19,16 @@ CASES = [
 ]
 
 
+ORDERS = {
+    "shuffled": lambda x, y, arms: np.arange(len(y)),
+    "failures first": lambda x, y, arms: np.argsort(y, kind="stable"),
+    "successes first": lambda x, y, arms: np.argsort(-y, kind="stable"),
+    "by a feature": lambda x, y, arms: np.argsort(x[:, 1]),
+    "by arm": lambda x, y, arms: np.argsort(arms, kind="stable"),
+    "by arm and outcome": lambda x, y, arms: np.lexsort((y, arms)),
+}
+
+
 def sample(case, rng):
     x, theta = rng.normal(size=(ROWS, SIZE)), rng.normal(size=SIZE) * 2 / SIZE**0.5
     x[:, 0] = 1.0
@@ -30,17 +40,17 @@ def sample(case, rng):
     return x * UNITS if "scaled" in case else x, y.astype(float)
 
 
-def exact_logistic(x, y, start):
+def exact_logistic(x, y, start, ridge=RIDGE):
     """Damped Newton on all rows, to convergence. Returns the fit and its Hessian."""
 
     def loss(theta):
-        return np.logaddexp(0, (1 - 2 * y) * (x @ theta)).sum() + RIDGE * theta @ theta / 2
+        return np.logaddexp(0, (1 - 2 * y) * (x @ theta)).sum() + ridge * theta @ theta / 2
 
     theta = start
     for _ in range(500):
         chance = expit(x @ theta)
-        gradient = x.T @ (chance - y) + RIDGE * theta
-        hessian = (x.T * (chance * (1 - chance))) @ x + RIDGE * np.eye(SIZE)
+        gradient = x.T @ (chance - y) + ridge * theta
+        hessian = (x.T * (chance * (1 - chance))) @ x + ridge * np.eye(len(theta))
         step = np.linalg.solve(hessian, gradient)
         if step @ gradient < 1e-8:
             return theta, hessian
@@ -77,6 +87,42 @@ def logistic(seeds):
     print_table(rows)
 
 
+def trial(rng, rows, size=SIZE):
+    """Two arms, one three times as common, and features that are normal, skewed and rare."""
+    x, arms = rng.normal(size=(rows, size)) / 2, 1 * (rng.random(rows) < 0.25)
+    x[:, 0], x[:, 2], x[:, -1] = 1.0, np.exp(x[:, 2]) - 1, rng.random(rows) < 0.02
+    theta = rng.normal(size=(2, size)) * 3 / size**0.5
+    theta[:, 0] = -1.5, -0.5
+    return x, 1.0 * (rng.random(rows) < expit((x * theta[arms]).sum(axis=1))), arms
+
+
+def ordered_errors(make, seed, rows=ROWS, size=SIZE):
+    """By order: the worse arm's distance from the exact fit, as a multiple of sampling error.
+
+    That is √d standard errors, the usual distance of the exact fit from the truth.
+    """
+    x, y, arms = trial(np.random.default_rng(seed), rows, size)
+    fits = [exact_logistic(x[arms == a], y[arms == a], np.zeros(size), 0.1) for a in range(2)]
+    distances = {}
+    for name, order in ORDERS.items():
+        policy, rank = make(2, size), order(x, y, arms)
+        policy.update_many(arms[rank], y[rank], x[rank])
+        logits = logit([policy.estimate(row).mean for row in x[:500]])
+        online = np.linalg.lstsq(x[:500], logits)[0].T
+        errors = [(o - e) @ h @ (o - e) for o, (e, h) in zip(online, fits, strict=True)]
+        distances[name] = (max(errors) / size) ** 0.5
+    return distances
+
+
+def orders(seeds):
+    columns = {}
+    for make in (al.LogisticUCB, al.EffectThompson):
+        runs = [ordered_errors(make, seed) for seed in seeds]
+        errors = {name: [run[name] for run in runs] for name in ORDERS}
+        columns[make.__name__] = {n: f"{np.mean(e):.2f} ({max(e):.2f})" for n, e in errors.items()}
+    print_table(from_columns("Order of the rows", columns))
+
+
 def ridge(lots, rows=100_000):
     """Single updates on badly scaled features, against a QR solve that never squares them."""
     rng, policy = np.random.default_rng(0), al.LinUCB(1, SIZE, ridge=RIDGE, noise=1.0)
@@ -105,4 +151,5 @@ def ridge(lots, rows=100_000):
 def main(*, seeds: int = 10, lots: int = 100):
     """The ridge fit takes `lots` of 100,000 updates."""
     logistic(range(FIRST_SEED, FIRST_SEED + seeds))
+    orders(range(FIRST_SEED, FIRST_SEED + seeds))
     ridge(lots)

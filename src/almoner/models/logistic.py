@@ -3,7 +3,7 @@
 import numpy as np
 
 from almoner.compiled import Floats, Ints, Scratch, kernel
-from almoner.compiled.arrays import copy, dot, sigmoid
+from almoner.compiled.arrays import add_scaled, copy, dot, fill, sigmoid
 from almoner.models.regression import Regression, count_blocks
 from almoner.models.request import Request, Shape
 from almoner.models.statistics import LogisticStatistics
@@ -15,6 +15,8 @@ _CLOSE = 0.05
 _MOST_SHIFT = 2.0
 # Revisions may all push one way, so their moves add up unsquared: a new fit every 1/8 of a logit.
 _REVISION_SHIFT = 8.0 * _MOST_SHIFT
+# So may outcomes, if they are sorted or the truth moves. Once in this many, that is looked for.
+_WATCH = 32
 _EXPANSIONS = 10
 # Rows stay exact while they fit in this many numbers (1 MB). Separable data need many.
 _EXACT = 2**17
@@ -24,13 +26,14 @@ class Logistic(Regression):
     """Penalised maximum likelihood for P(1) = σ(φᵀθ), with the Laplace approximation around it.
 
     Between refits each outcome takes an implicit Newton step. Old rows are kept only as a
-    quadratic, so the fit is close to the exact one (measured), not equal to it.
+    quadratic and a sample, so the fit is close to the exact one (measured), not equal to it.
     """
 
     statistics: LogisticStatistics
     counts: Ints
     fitted_at: Ints  # Each block's count at its last fit.
     logit_shifts: Floats  # Each block's squared moves of a logit since then.
+    scores: Floats  # Each block's Σ (outcome − chance)·x since then.
     start: Scratch
 
     def __init__(self, shape: Shape, ridge: float | None) -> None:
@@ -40,6 +43,7 @@ class Logistic(Regression):
         super().__init__(shape, statistics, ridge, signals=(2.0, 9.0, 400.0), binary=True)
         self.counts, self.fitted_at = np.zeros((2, blocks), np.int64)
         self.logit_shifts, self.start = np.zeros(blocks), np.zeros(size)
+        self.scores = np.zeros((blocks, size))
 
     @kernel(inline=True)
     def link(self, value: float) -> float:
@@ -57,10 +61,11 @@ class Logistic(Regression):
         self.beliefs.absorb(block, chance * (1.0 - chance), pull)
         self.counts[block] += 1
         self.logit_shifts[block] += (pull * variance) ** 2
+        add_scaled(self.scores[block], pull, x, len(x))
         full = self.record(block, x, outcome)
         if self.observations >= self.next_refit:
             self.retune()
-        elif full or self._stale(block):
+        elif full or self._stale(block) or self._surprised(block):
             self._fit(block)
         if full:
             self._find_drift(block)
@@ -86,6 +91,14 @@ class Logistic(Regression):
         doubled = self.counts[block] >= 2 * self.fitted_at[block] + 2
         return bool(doubled or self.logit_shifts[block] > _MOST_SHIFT)
 
+    @kernel(inline=True)
+    def _surprised(self, block: int) -> bool:
+        """By chance alone, steps between fits come to at most about d squared standard errors."""
+        if self.counts[block] % _WATCH != 0:
+            return False
+        score = self.scores[block]
+        return bool(self.beliefs.variance(block, score) > 10.0 + 2.0 * len(score))
+
     @kernel
     def refit(self) -> None:
         for block in range(len(self.counts)):
@@ -94,6 +107,7 @@ class Logistic(Regression):
     @kernel
     def _fit(self, block: int) -> None:
         self.fitted_at[block], self.logit_shifts[block] = self.counts[block], 0.0
+        fill(self.scores[block], 0.0)
         for _ in range(_EXPANSIONS):
             self._minimise(block)
             if not self.statistics.follow(block, self.beliefs.means[block]):

@@ -7,7 +7,9 @@ import numpy as np
 
 from almoner.compiled import Floats, Ints, IntScratch, Part, Scratch, kernel
 from almoner.compiled.arrays import add_scaled, copy, dot, fill, sigmoid, sum_of
+from almoner.models.correction import Correction
 from almoner.models.gaussians import Gaussians
+from almoner.models.lines import add_products, padded, project
 from almoner.models.moments import Moments
 
 # Kept rows take at most this many numbers, over all blocks.
@@ -31,8 +33,7 @@ class SufficientStatistics(Part):
     weighted: Scratch
 
     def __init__(self, blocks: int, size: int, capacity: int = 128) -> None:
-        # Lines a power of two apart would all compete for the same few cache sets.
-        capacity = max(16, min(capacity, _ROOM // (blocks * size))) // 16 * 16 + 8
+        capacity = padded(min(capacity, _ROOM // (blocks * size)))
         self.curvature, self.pull = np.zeros((blocks, size, size)), np.zeros((blocks, size))
         self.rows = np.zeros((blocks, size, capacity))
         self.outcomes = np.zeros((blocks, capacity))
@@ -77,7 +78,7 @@ class SufficientStatistics(Part):
 
     @kernel(inline=True)
     def follow(self, block: int, around: Floats) -> bool:
-        """Expand folded rows again if revisions have moved the fit far. Returns whether it did."""
+        """Expand folded rows again if the fit has moved far from them. Returns whether it did."""
         return False
 
     @kernel
@@ -99,27 +100,23 @@ class SufficientStatistics(Part):
         fill(self.weights, 1.0)
         copy(self.outcomes[block], self.targets)
 
-    @kernel(reorder=True)
+    @kernel
     def _accumulate(self, block: int, curvature: Floats, pull: Floats) -> None:
         rows, count = self.rows[block], self.kept[block]
-        weights, weighted = self.weights, self.weighted
         for i in range(len(rows)):
-            line = rows[i]
-            pull[i] += dot(line, self.targets, count)
-            for slot in range(count):
-                weighted[slot] = weights[slot] * line[slot]
-            for j in range(i + 1):
-                curvature[i, j] += dot(weighted, rows[j], count)
+            pull[i] += dot(rows[i], self.targets, count)
+        add_products(rows, count, self.weights, self.weighted, curvature)
 
 
 class LogisticStatistics(SufficientStatistics):
     """A logistic likelihood is quadratic only near the point where it is expanded.
 
     So rows stay exact for as long as there is room, and those whose expansion is most likely to
-    be wrong later stay longest.
+    be wrong later stay longest. If the fit moves on, a sample of the folded rows corrects them.
     """
 
     moments: Moments
+    correction: Correction
     order: IntScratch
     logits: Scratch
     risks: Scratch
@@ -131,6 +128,7 @@ class LogisticStatistics(SufficientStatistics):
         self.logits, self.risks = np.zeros((2, len(self.weights)))
         self.x, self.drift = np.zeros((2, size))
         self.moments, self.order = Moments(blocks, size), np.zeros(len(self.weights), np.int64)
+        self.correction = Correction(blocks, size, len(self.weights))
 
     @kernel
     def revise(self, block: int, x: Floats, change: float) -> bool:
@@ -142,12 +140,9 @@ class LogisticStatistics(SufficientStatistics):
 
     @kernel
     def follow(self, block: int, around: Floats) -> bool:
-        if self.moments.revised[block] == 0.0:
+        if not self.correction.outdated(block, around):
             return False
-        rate = (self._successes(block) + 0.5) / (self._count(block) + 1.0)
-        if not self.moments.outdated(block, around, rate):
-            return False
-        self.moments.expand(block, around, rate, self.curvature[block], self.pull[block])
+        self.correction.renew(block, around, self.moments, self.curvature[block], self.pull[block])
         return True
 
     @kernel(inline=True)
@@ -199,11 +194,13 @@ class LogisticStatistics(SufficientStatistics):
         for slot in range(count):
             folded = not self.risks[slot] > limit
             order[goes if folded else stays] = slot
+            if folded:
+                self.correction.sample.offer(block, rows, slot, self.logits[slot])
             stays, goes = stays + 1 - folded, goes + folded
         for i in range(len(rows)):
             self._reorder(rows[i], count)
         self._reorder(self.outcomes[block], count)
-        self.moments.add(block, rows, self.outcomes[block], kept, count, around)
+        self.moments.add(block, rows, self.outcomes[block], kept, count)
         self.kept[block] = kept
 
     @kernel(inline=True)
@@ -231,6 +228,4 @@ class LogisticStatistics(SufficientStatistics):
 
     @kernel
     def _project(self, block: int, coefficients: Floats) -> None:
-        fill(self.logits[: self.kept[block]], 0.0)
-        for i in range(len(coefficients)):
-            add_scaled(self.logits, coefficients[i], self.rows[block, i], self.kept[block])
+        project(self.rows[block], self.kept[block], coefficients, self.logits)

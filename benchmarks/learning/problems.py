@@ -1,4 +1,4 @@
-"""Problems to tune on, whose truth bends or moves. Those in unseen.py are never tuned on.
+"""Problems to tune on, whose truth bends or moves, or has many like arms. See also unseen.py.
 
 Tuning uses population seed 0 and simulation seeds below 100.
 """
@@ -9,6 +9,8 @@ import numpy as np
 from scipy.special import expit, ndtri
 
 from benchmarks.budgets.problems import PEOPLE, Case, campaign, population, with_effects
+
+OFFERED = 60
 
 
 class Moving(NamedTuple):
@@ -51,6 +53,15 @@ def skewed(people, features, name, uniform, spread):
 
 def number(most):
     return {"kind": "number", "range": [0, most]}
+
+
+def catalogue(horizon, features, prices, traits, **options):
+    """A campaign with an offer for each price. `traits` has a column for each of their features."""
+    spec = campaign(horizon, features, {f"offer {a}": p for a, p in enumerate(prices)}, **options)
+    for index in range(len(prices)):
+        own = {name: column[index].item() for name, column in traits.items()}
+        spec["arms"][f"offer {index}"]["features"] = own
+    return spec
 
 
 def bands(rng, horizon):
@@ -163,5 +174,30 @@ def boom(rng, horizon):
     return Moving(Case(spec, people, means, noise=25.0), [0.35], [[], [0.35]])
 
 
+def coupons(rng, horizon):
+    """A discount works on the thrifty, and each of four kinds of goods has its own public."""
+    x, _, people, features = population(rng, 5)
+    (discount, appeal), kind = rng.random((2, OFFERED)).round(2), rng.integers(4, size=OFFERED)
+    traits = {"discount": discount, "appeal": appeal, "kind": np.array([*"abcd"])[kind]}
+    spec = catalogue(horizon, features, (1 + 2 * discount).round(2), traits, cash=0.8)
+    effects = np.outer(discount, 1.6 * x[0]) + 1.1 * (x[1 + kind] - 0.5)
+    effects += (0.7 * appeal + rng.normal(0, 0.08, OFFERED))[:, None]
+    return Case(spec, people, expit(with_effects(x[0] - 1.6, *effects)))
+
+
+def gifts(rng, horizon):
+    """Sales, where two numbers and a brand decide whom a gift suits, up to a quirk of its own."""
+    x, _, people, features = population(rng, 6)
+    (worth, style), brand = rng.random((2, OFFERED)).round(2), rng.integers(3, size=OFFERED)
+    traits = {"worth": worth, "style": style, "brand": np.array([*"abc"])[brand]}
+    prices = (3 + 5 * worth).round(2)
+    spec = catalogue(horizon, features, prices, traits, reward=number(200), cash=2.5)
+    effects = np.outer(worth, 4 + 12 * x[1]) + 28 * np.outer(style - 0.5, x[2] - 0.5)
+    effects += np.array([4, 0, -2])[brand, None] + rng.normal(0, 0.8, (OFFERED, 1))
+    effects += rng.normal(0, 0.8, (OFFERED, 6)) @ (x - 0.5)
+    return Case(spec, people, with_effects(50 + 40 * x[0], *effects), noise=20.0)
+
+
 BENT = [bands, persuadable, incomes, pairs, baskets, channels]
 MOVING = [flip, slide, wake, seasons, swaps, boom]
+OFFERS = [coupons, gifts]

@@ -1,10 +1,20 @@
-"""Problems whose truth bends or moves, on which no default is ever tuned."""
+"""Problems like those of problems.py, on which no default is ever tuned."""
 
 import numpy as np
 from scipy.special import expit
 
 from benchmarks.budgets.problems import Case, campaign, parity, population, with_effects
-from benchmarks.learning.problems import Moving, abrupt, clock, gradual, hump, number, skewed
+from benchmarks.learning.problems import (
+    OFFERED,
+    Moving,
+    abrupt,
+    catalogue,
+    clock,
+    gradual,
+    hump,
+    number,
+    skewed,
+)
 
 
 def clinics(rng, horizon):
@@ -62,5 +72,19 @@ def slump(rng, horizon):
     return Moving(Case(spec, people, means), [0.25, 0.6], [[], [0.25, 0.6]])
 
 
+def courses(rng, horizon):
+    """Courses with a length, a level and a subject; a fourth feature of theirs means nothing."""
+    x, _, people, features = population(rng, 4)
+    length, level, room = rng.random((3, OFFERED)).round(2)
+    subject = rng.integers(5, size=OFFERED)
+    traits = {"length": length, "level": level, "room": room}
+    traits["subject"] = np.array([*"abcde"])[subject]
+    spec = catalogue(horizon, features, (2 + 3 * length).round(2), traits, cash=1.5)
+    effects = np.outer(length, 0.4 + x[1]) + 3 * np.outer(level - 0.5, x[0] - 0.5)
+    effects += (np.linspace(-0.2, 0.5, 5)[subject] + rng.normal(0, 0.08, OFFERED))[:, None]
+    return Case(spec, people, expit(with_effects(x[0] + 0.5 * x[2] - 1.4, *effects)))
+
+
 BENT = [clinics, lessons, renewals]
 MOVING = [recall, tastes, slump]
+OFFERS = [courses]

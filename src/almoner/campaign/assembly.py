@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from almoner.budget.rules.parity import Parity
+from almoner.campaign.features.arms import arm_features
 from almoner.campaign.file.node import suggest
 from almoner.campaign.file.spec import DEFAULT_POLICY, Spec
 from almoner.compiled import Floats
@@ -62,6 +63,7 @@ def _learner(spec: Spec, shape: Shape, options: dict[str, Any]) -> Policy:
         "n_features": shape.n_features,
         "seed": spec.seed,
         "reward_range": spec.reward.range,
+        "arm_features": arm_features(spec),
     }
     for key in known.keys() & options.keys():
         raise InputError(f"{key} follows from the rest of the file; leave it out")

@@ -118,7 +118,7 @@ def _people(running: "Campaign", path: Path, most: int) -> list[dict[str, Any]]:
         for person, value in zip(people, values.tolist(), strict=True):
             if names is not None:
                 value = names[int(value)] if value >= 0 else None
-            elif math.isnan(value):
+            elif field not in records.vectors and math.isnan(value):
                 value = sum(running.spec.features[field].range or ()) / 2
             person["record"][field] = value
     return people

@@ -78,5 +78,5 @@ def _warm_up(campaign: "Campaign") -> None:
 
     state = campaign.state
     state.compile()
-    explain(state, bytes(8 * len(state.records.fields)), None)
+    explain(state, bytes(8 * len(state.records.columns)), None)
     campaign.status()

@@ -1,6 +1,8 @@
 """What the cells of one column mean, as texts or as numbers."""
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from almoner.tables.labels import FORMULA
 
@@ -38,6 +40,30 @@ def as_numbers(cells: pl.Series, point_may_group: bool) -> pl.Series:
             numbers = _read_formatted(cells, point_may_group)
     _refuse(numbers.is_infinite(), "is infinite; write a finite number or leave it blank")
     return numbers
+
+
+def as_vectors(cells: pl.Series, size: int) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """A row of finite floats for each list, or JSON list as text; and which are blank, so 0."""
+    wanted = f"give a list of {size:,} numbers, such as [0.1, -0.2, ...]"
+    if cells.dtype == pl.Array:
+        cells = cells.arr.to_list()
+    elif cells.dtype != pl.List:
+        text = as_texts(cells)
+        text = text.set(text.str.to_lowercase().is_in(NOT_AVAILABLE).fill_null(False), None)
+        _refuse(~(text.str.starts_with("[") & text.str.ends_with("]")), f"is not a list; {wanted}")
+        cells = text.str.strip_prefix("[").str.strip_suffix("]").str.split(",")
+    lengths, blank = cells.list.len(), cells.is_null().to_numpy()
+    for index in (lengths != size).arg_true().head(1):
+        raise BadCell(index, f"has {lengths[index]:,} entries; {wanted}")
+    vectors = np.zeros((len(cells), size))
+    if not blank.all():
+        entries = cells.drop_nulls().reshape((-1,))
+        entries = entries.str.strip_chars() if entries.dtype == pl.String else entries
+        vectors[~blank] = entries.cast(pl.Float64, strict=False).to_numpy().reshape(-1, size)
+    for index in np.flatnonzero(~np.isfinite(vectors).all(axis=1))[:1].tolist():
+        place = np.isfinite(vectors[index]).argmin()
+        raise BadCell(index, f"has no finite number at [{place}]; {wanted}")
+    return vectors, blank
 
 
 def _read_formatted(cells: pl.Series, point_may_group: bool) -> pl.Series:

@@ -1,5 +1,6 @@
 """Sources whose columns already have types: Polars and pandas frames, and Parquet files."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -43,9 +44,19 @@ def _from_pandas(column: Any) -> pl.Series:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return pl.Series(column.to_numpy())
     pairs = zip(column.tolist(), column.isna().tolist(), strict=True)
-    return pl.Series(
-        [None if absent else as_cell(value) for value, absent in pairs], dtype=pl.String
-    )
+    values = [None if absent else value for value, absent in pairs]
+    if any(isinstance(value, list | tuple | np.ndarray) for value in values):
+        with suppress(TypeError, ValueError, OverflowError):
+            return _from_lists(values)
+    return pl.Series([None if v is None else as_cell(v) for v in values], dtype=pl.String)
+
+
+def _from_lists(values: list[Any]) -> pl.Series:
+    vectors = [None if value is None else np.asarray(value, np.float64) for value in values]
+    if any(vector is not None and vector.ndim != 1 for vector in vectors):
+        raise ValueError("not a flat list")
+    lists = [None if vector is None else pl.Series(vector) for vector in vectors]
+    return pl.Series(lists, dtype=pl.List(pl.Float64))
 
 
 def as_cell(value: object) -> str:

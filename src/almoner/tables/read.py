@@ -2,7 +2,7 @@
 
 import csv
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -19,11 +19,14 @@ from almoner.tables.table import Table
 from almoner.tables.vowpal import looks_like_vowpal, read_vowpal
 
 
-def read_table(source: object, columns: Sequence[str] | None = None) -> Table:
+def read_table(
+    source: object, columns: Sequence[str] | None = None, *, vectors: Iterable[str] = ()
+) -> Table:
     """A table from a path, a Polars or pandas frame, or another table.
 
     `columns` are those that the caller may ask for. They help to find the header, and only they
-    are loaded. One that is absent is an error only when it is asked for.
+    are loaded. One that is absent is an error only when it is asked for. JSON Lines gives a
+    column for each item of a list, unless the list is among `columns` or `vectors`.
     """
     wanted = None if columns is None else frozenset(map(label_key, columns))
     if isinstance(source, Table):
@@ -39,7 +42,7 @@ def read_table(source: object, columns: Sequence[str] | None = None) -> Table:
         )
     path = Path(source).expanduser()
     try:
-        return _read_file(path, wanted)
+        return _read_file(path, wanted, frozenset(map(label_key, [*(columns or ()), *vectors])))
     except OSError as error:
         reason = (error.strerror or "a pipe cannot be read twice").lower()
         raise InputError(f"{path}: {reason}; give the path of a readable file") from None
@@ -54,7 +57,7 @@ def read_table(source: object, columns: Sequence[str] | None = None) -> Table:
         ) from None
 
 
-def _read_file(path: Path, wanted: Wanted) -> Table:
+def _read_file(path: Path, wanted: Wanted, lists: Wanted) -> Table:
     suffix = path.suffix.lower()
     with path.open(encoding="utf-8-sig") as file:
         if suffix in (".parquet", ".pq"):
@@ -70,7 +73,7 @@ def _read_file(path: Path, wanted: Wanted) -> Table:
             raise UnicodeError
         file.seek(0)
         if suffix in (".json", ".jsonl", ".ndjson", ".dsjson") or lines[0].startswith('{"'):
-            return read_json_lines(path.name, file, wanted)
+            return read_json_lines(path.name, file, wanted, lists)
         if suffix == ".vw" or looks_like_vowpal(lines):
             return read_vowpal(path.name, file, wanted)
         return read_delimited(path.name, file, wanted)

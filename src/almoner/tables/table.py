@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from almoner.errors import InputError
-from almoner.tables.cells import NOT_AVAILABLE, BadCell, as_numbers, as_texts
+from almoner.tables.cells import NOT_AVAILABLE, BadCell, as_numbers, as_texts, as_vectors
 from almoner.tables.labels import label_key
 
 MISSING = -1
@@ -78,6 +78,13 @@ class Table:
             value = str(cells[bad.index])[:60]
             raise InputError(f"{self.where(bad.index)}, {column}: {value!r} {bad}") from None
 
+    def vectors(self, column: str, size: int) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """A row of `size` finite numbers for each list; and which cells are blank, and so 0."""
+        try:
+            return as_vectors(self._load(column, lists=True), size)
+        except BadCell as bad:
+            raise InputError(f"{self.where(bad.index)}, {column}: {bad}") from None
+
     def texts(self, column: str) -> list[str | None]:
         """Values as written but for surrounding spaces, with None where blank."""
         return as_texts(self._load(column)).to_list()
@@ -128,7 +135,7 @@ class Table:
         wanted = label_key(column)
         return exact or [key for title, key in self._header if label_key(title) == wanted]
 
-    def _load(self, column: str) -> pl.Series:
+    def _load(self, column: str, lists: bool = False) -> pl.Series:
         keys = self._matches(column)
         if not keys:
             raise InputError(f"{self.name}: no column named {column!r}; {self._suggest(column)}")
@@ -146,9 +153,11 @@ class Table:
             first, last = (self._picked.min(), self._picked.max()) if len(self) else (0, -1)
             span = query.slice(int(first), int(last - first + 1)).collect().to_series()
             cells = span.gather(self._picked - first)
-        if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
+        kind = getattr(cells.dtype, "inner", cells.dtype) if lists else cells.dtype
+        if kind.is_nested() or kind in (pl.Object, pl.Binary, pl.Duration):
+            wanted = "a list of numbers" if lists else "one number or text"
             raise InputError(
-                f"{self.name}, {column}: holds {cells.dtype}; give one number or text in each row"
+                f"{self.name}, {column}: holds {cells.dtype}; give {wanted} in each row"
             )
         return cells.fill_null("0") if keys[0] in self._zero_if_absent else cells
 

@@ -14,7 +14,7 @@ _PLAIN_NUMBER = r"^-[0-9]+(\.[0-9]+)?$"
 
 def as_csv(frame: pl.DataFrame) -> bytes:
     """Text that a spreadsheet would run as a formula gets an apostrophe, which readers drop."""
-    columns = [_defuse(c) if c.dtype == pl.String else c for c in frame.iter_columns()]
+    columns = list(map(_as_cells, frame.iter_columns()))
     names = _defuse(pl.Series(frame.columns))
     safe = pl.DataFrame([column.alias(name) for column, name in zip(columns, names, strict=True)])
     return safe.write_csv(datetime_format="%Y-%m-%dT%H:%M:%S%.6fZ").encode()
@@ -37,6 +37,12 @@ def save(frame: pl.DataFrame, path: Path) -> None:
         raise InputError(f"{path} cannot be written: {error}") from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _as_cells(column: pl.Series) -> pl.Series:
+    if column.dtype in (pl.List, pl.Array):
+        return "[" + column.cast(pl.List(pl.String)).list.join(",") + "]"
+    return _defuse(column) if column.dtype == pl.String else column
 
 
 def _defuse(texts: pl.Series) -> pl.Series:

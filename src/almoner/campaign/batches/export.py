@@ -74,7 +74,9 @@ def _fields(state: State, version: int, rows: list[bytes]) -> dict[str, pl.Serie
     records, fields = state.records_at(version), {}
     table = np.frombuffer(b"".join(rows)).reshape(len(rows), len(records.columns))
     for name, values, labels in records.decode(table):
-        if labels is None:
+        if values.ndim > 1:
+            fields[name] = pl.Series(values, dtype=pl.Array(pl.Float64, values.shape[1]))
+        elif labels is None:
             fields[name] = pl.Series(values, nan_to_null=True)
         else:  # The code of an unknown level, −1, picks the blank at the end.
             fields[name] = pl.Series([*labels, None]).gather(values.astype(np.int64))

@@ -53,7 +53,8 @@ class People(NamedTuple):
 def read_people(state: State, source: object) -> People:
     column, fields = sheets.id_column(state.spec), state.records.fields
     # Without an id every column is loaded, since any may tell two files apart.
-    table = read_table(source, None if state.spec.id is None else [column, *fields])
+    wanted = None if state.spec.id is None else [column, *fields]
+    table = read_table(source, wanted, vectors=state.records.vectors)
     rows, missing, unknown = state.records.read_table(table)
     for counts, what in [(missing, "no value"), (unknown, "a level that is not declared")]:
         for field, count in counts.items():

@@ -7,19 +7,24 @@ from typing import ClassVar
 import numpy as np
 
 from almoner.campaign.features.records import Records
-from almoner.campaign.file.spec import Spec
+from almoner.campaign.features.vectors import sketch
+from almoner.campaign.file.spec import VECTOR_COLUMNS, Spec
 from almoner.compiled import Flags, Floats, Ints, Part, kernel
 from almoner.compiled.arrays import copy
 from almoner.models.request import Request, Requests, Shape
 
 # A value counts as at most two spans beyond either end of its range.
 _FARTHEST = 5.0
-_NUMBER = -1
+# An entry of a vector is only kept from overflowing the model's sums of squares.
+_LARGEST_ENTRY = 1e6
+# In place of a level. A vector's columns count down from _VECTOR.
+_NUMBER, _VECTOR = -1, -2
 
 
 class Encoder(Part):
     """The features are a constant 1, each number mapped from its range to [−1, 1], and a centred
     indicator per level. So units do not matter, and what is missing or unknown counts as average.
+    A vector's entries, or their sketch, are not scaled.
 
     What later settings add goes last, and is 0 for every earlier row: a model's statistics stay
     true when it grows.
@@ -28,9 +33,11 @@ class Encoder(Part):
     transient: ClassVar[bool] = True
 
     sources: Ints  # Per feature but the constant: where in a row its value is.
-    levels: Ints  # The level that it indicates, or _NUMBER.
+    levels: Ints  # The level that it indicates, or _NUMBER, or at most _VECTOR.
     middles: Floats
     half_spans: Floats
+    targets: Ints  # Per entry of the vectors, which start a row: the feature that it adds to.
+    signs: Floats
     group_columns: Ints
     fixed_costs: Floats
     cost_columns: Ints  # Per arm and budget: where in a row its cost is, or −1.
@@ -42,9 +49,15 @@ class Encoder(Part):
         spec, scales = specs[-1], _scales(specs)
         columns = {column: index for index, column in enumerate(records.columns)}
         roles = [("number" if level == _NUMBER else "level", name) for name, level in scales]
-        self.sources = np.array([columns[role] for role in roles], np.int64)
+        self.sources = np.array([columns.get(role, 0) for role in roles], np.int64)
         self.levels = np.array([level for _, level in scales], np.int64)
         self.middles, self.half_spans = np.array(list(scales.values())).reshape(-1, 2).T
+        self.targets, self.signs = np.zeros(0, np.int64), np.zeros(0)
+        for name, size in records.vectors.items():
+            targets, signs = sketch(size, VECTOR_COLUMNS)
+            first = 1 + list(scales).index((name, _VECTOR))
+            self.targets = np.append(self.targets, first + targets)
+            self.signs = np.append(self.signs, signs)
         self.group_columns = np.arange(len(columns))[records.group_columns]
         self.fixed_costs = np.zeros((len(spec.arms), len(spec.budgets)))
         self.cost_columns = np.full(self.fixed_costs.shape, -1)
@@ -73,8 +86,13 @@ class Encoder(Part):
             if levels[i] == _NUMBER:
                 value = (value - middles[i]) / self.half_spans[i]
                 x[1 + i] = 0.0 if math.isnan(value) else min(max(value, -_FARTHEST), _FARTHEST)
+            elif levels[i] >= 0 and value >= 0.0:
+                x[1 + i] = (value == levels[i]) - middles[i]
             else:
-                x[1 + i] = (value == levels[i]) - middles[i] if value >= 0.0 else 0.0
+                x[1 + i] = 0.0
+        targets, signs = self.targets, self.signs
+        for i in range(len(targets)):
+            x[targets[i]] += signs[i] * min(max(row[i], -_LARGEST_ENTRY), _LARGEST_ENTRY)
         for rule in range(len(request.groups)):
             request.groups[rule] = int(row[self.group_columns[rule]])
         for i in range(self.fixed_costs.size):
@@ -104,4 +122,7 @@ def _scales(specs: Sequence[Spec]) -> dict[tuple[str, int], tuple[float, float]]
                 middle = 0.0 if (name, 0) in scales else 1 / len(feature.levels)
                 for level in range(len(feature.levels)):
                     scales.setdefault((name, level), (middle, 1.0))
+        for name, feature in spec.features.items():
+            for column in range(feature.width if feature.size else 0):
+                scales.setdefault((name, _VECTOR - column), (0.0, 1.0))
     return scales

@@ -31,10 +31,11 @@ def _pairs(
     """Each shared column's old and new value, and whether those are codes."""
     values, pairs = dict(zip(now.columns, array("d", row), strict=True)), []
     known = {name: len(labels.names) for name, labels in then.levels}
+    codes = then.columns[then.first_code :]
     for (role, name), old in zip(then.columns, array("d", stored), strict=True):
         if (new := values.get((role, name))) is not None:
             added_since = role == "level" and new >= known[name]
-            pairs.append((old, NO_LEVEL if added_since else new, role not in ("number", "cost")))
+            pairs.append((old, NO_LEVEL if added_since else new, (role, name) in codes))
     return pairs
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 import numpy as np
 
+from almoner.campaign.features.vectors import read_vector
 from almoner.campaign.file.node import suggest
 from almoner.campaign.file.spec import Spec
 from almoner.checks import LARGEST_AMOUNT
@@ -55,11 +56,12 @@ class Rows(NamedTuple):
 class Records:
     """Reads the fields that a campaign needs into a row, and alone knows that row's layout.
 
-    A row holds the numeric features, the per-request costs, the levels' codes and the groups'.
-    Rows are stored, so a change of that order needs a new format.
+    A row holds the vectors' entries, the numeric features, the per-request costs, the levels' codes
+    and the groups'. Rows are stored, so a change of that order needs a new format.
     """
 
     def __init__(self, spec: Spec) -> None:
+        self.vectors = {name: f.size for name, f in spec.features.items() if f.size}
         self.numbers = [name for name, feature in spec.features.items() if feature.range]
         costs = (
             cost for arm in spec.arms.values() if not arm.retired for cost in arm.cost.values()
@@ -69,14 +71,17 @@ class Records:
         self.groups = [(rule.by, Labels(list(rule.shares))) for rule in spec.fairness]
         self._amounts = self.numbers + self.cost_fields
         self._coded = [(name, labels.usual) for name, labels in self.levels + self.groups]
-        self.fields = self._amounts + [name for name, _ in self._coded]
+        single = self._amounts + [name for name, _ in self._coded]
+        self.fields = [*self.vectors, *single]
         # A field can fill several columns, so each is known by its role as well.
         roles = ["number"] * len(self.numbers) + ["cost"] * len(self.cost_fields)
         roles += ["level"] * len(self.levels) + [f"rule {i}" for i in range(len(self.groups))]
-        self.columns = list(zip(roles, self.fields, strict=True))
-        self.group_columns = slice(len(self.fields) - len(self.groups), None)
+        entries = [(f"entry {i}", name) for name, n in self.vectors.items() for i in range(n)]
+        self.columns = [*entries, *zip(roles, single, strict=True)]
+        self.n_entries, self.first_code = len(entries), len(entries) + len(self._amounts)
+        self.group_columns = slice(len(self.columns) - len(self.groups), None)
         self._keys: dict[bytes, str] = {}
-        self._pack = struct.Struct(f"{len(self.fields)}d").pack
+        self._pack = struct.Struct(f"{len(single)}d").pack
 
     def read(self, record: Mapping[str, Any]) -> bytes:
         """One record's row, packed. Fields that the campaign does not use are ignored."""
@@ -89,7 +94,8 @@ class Records:
             if usable:
                 for name, codes in self._coded:
                     values.append(codes[record[name]])
-                return self._pack(*values)
+                row = self._pack(*values)
+                return self._read_vectors(record) + row if self.vectors else row
         except (LookupError, TypeError, ValueError, OverflowError, struct.error):
             pass
         return self._read_carefully(record)
@@ -98,8 +104,11 @@ class Records:
         """A missing number counts as the middle of its range; a cost or a group must be there."""
         from almoner.tables.table import MISSING, UNKNOWN
 
-        rows = Rows(np.empty((len(table), len(self.fields))), {}, {})
-        columns = iter(rows.values.T)
+        rows = Rows(np.empty((len(table), len(self.columns))), {}, {})
+        for name, entries in self._split(rows.values):
+            entries[:], blank = table.vectors(name, self.vectors[name])
+            rows.missing[name] = int(blank.sum())
+        columns = iter(rows.values.T[self.n_entries :])
         for name in self.numbers:
             next(columns)[:] = values = table.numbers(name)
             rows.missing[name] = int(np.isnan(values).sum())
@@ -129,17 +138,19 @@ class Records:
         if earlier.columns == self.columns:
             return rows
         where = {column: index for index, column in enumerate(earlier.columns)}
-        blanks = {"number": math.nan, "cost": 0.0}
-        blank = [blanks.get(role, NO_LEVEL) for role, _ in self.columns]
+        blank = [math.nan if role == "number" else 0.0 for role, _ in self.columns]
+        blank[self.first_code :] = [NO_LEVEL] * len(self._coded)
         sources = np.array([where.get(column, -1) for column in self.columns], np.int64)
         translated = np.tile(np.array(blank, np.float64), (len(rows), 1))
         translated[:, sources >= 0] = rows[:, sources[sources >= 0]]
         return translated
 
     def decode(self, rows: Floats) -> Iterator[tuple[str, Floats, list[str] | None]]:
-        """Each column's field and values, and the names that its values are codes of, if any."""
-        names = [None] * len(self._amounts) + [c.names for _, c in self.levels + self.groups]
-        return zip(self.fields, rows.T, names, strict=True)
+        """Each field and its values, and the names that those are codes of, if any."""
+        names = [None] * (len(self.vectors) + len(self._amounts))
+        codes = [labels.names for _, labels in self.levels + self.groups]
+        values = [*(entries for _, entries in self._split(rows)), *rows.T[self.n_entries :]]
+        return zip(self.fields, values, [*names, *codes], strict=True)
 
     def keys(self, row: bytes) -> str | None:
         """As JSON, the value of each field by which a rule counts this row."""
@@ -153,14 +164,27 @@ class Records:
     def check_rows(self, rows: Any) -> Floats:
         """Rows as `read_table` made them. Compiled code uses their codes as indices."""
         values = np.ascontiguousarray(rows.values if isinstance(rows, Rows) else rows, np.float64)
-        if values.ndim != 2 or values.shape[1] != len(self.fields):
-            raise InputError(f"rows must have a column for each of {self.fields}")
-        coded = zip(self.levels + self.groups, values.T[len(self._amounts) :], strict=True)
+        if values.ndim != 2 or values.shape[1] != len(self.columns):
+            entries = ", and for each entry of a vector" if self.vectors else ""
+            raise InputError(f"rows must have a column for each of {self.fields}{entries}")
+        if not np.isfinite(values[:, : self.n_entries]).all():
+            raise InputError("rows: the entries of a vector must be finite")
+        coded = zip(self.levels + self.groups, values.T[self.first_code :], strict=True)
         for index, ((name, labels), codes) in enumerate(coded):
             lowest = NO_LEVEL if index < len(self.levels) else 0
             if not np.isin(codes, range(lowest, len(labels.names))).all():
                 raise InputError(f"rows: {name} must hold codes below {len(labels.names)}")
         return values
+
+    def _split(self, rows: Floats) -> Iterator[tuple[str, Floats]]:
+        """Each vector's field, and a view of its entries."""
+        start = 0
+        for name, size in self.vectors.items():
+            yield name, rows[:, start : start + size]
+            start += size
+
+    def _read_vectors(self, record: Any) -> bytes:
+        return b"".join(read_vector(n, _field(record, n), size) for n, size in self.vectors.items())
 
     def _read_carefully(self, record: Any) -> bytes:
         if not hasattr(record, "keys"):
@@ -174,7 +198,7 @@ class Records:
             row.append(labels.code(_field(record, name)))
             if row[-1] == NO_LEVEL:
                 raise InputError(_bad_group(name, _field(record, name), labels))
-        return self._pack(*row)
+        return self._read_vectors(record) + self._pack(*row)
 
 
 def _field(record: Any, name: str) -> Any:

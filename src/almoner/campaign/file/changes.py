@@ -74,10 +74,12 @@ def obstacles(old: Spec, new: Spec) -> Iterator[str]:
     if gone := _missing(old.features, new.features):
         yield f"features: the stored records hold {gone}; keep it"
     for name, feature in old.features.items():
-        levels = new.features.get(name, feature).levels
-        if bool(levels) != bool(feature.levels):
+        now = new.features.get(name, feature)
+        if feature.size and now.size != feature.size:
+            yield f"features.{as_key(name)}: the stored vectors have size {feature.size}; keep that"
+        elif (bool(now.levels), now.size) != (bool(feature.levels), feature.size):
             yield f"features.{as_key(name)}: keep its {'levels' if feature.levels else 'range'}"
-        elif gone := _missing(feature.levels or (), levels or ()):
+        elif gone := _missing(feature.levels or (), now.levels or ()):
             yield f"features.{as_key(name)}: the stored records may hold the level {gone}; keep it"
     rules = _rules(new)
     for (budget, by), rule in _rules(old).items():

@@ -10,13 +10,25 @@ from pathlib import Path
 from typing import Any, Literal
 
 from almoner.campaign.file.node import Node, as_key, listing, suggest
-from almoner.campaign.file.spec import Arm, Cost, Fairness, Feature, LogColumns, Reward, Spec, Wait
+from almoner.campaign.file.spec import (
+    VECTOR_COLUMNS,
+    Arm,
+    Cost,
+    Fairness,
+    Feature,
+    LogColumns,
+    Reward,
+    Spec,
+    Wait,
+)
 from almoner.tables.labels import label_key
 
 MAX_BYTES = 10_000_000
 MAX_HORIZON = 10**12
 MAX_ARMS = 1_000
 MAX_ENCODED_FEATURES = 500
+MAX_VECTOR = 4_096
+MAX_ARM_FEATURES = 64
 MAX_BUDGETS = 100
 MAX_GROUPS = 100
 
@@ -24,6 +36,7 @@ MAX_GROUPS = 100
 _ROUNDING = 0.01 + 1e-9
 _ABOVE_ZERO = math.nextafter(0, 1)
 _BELOW_ONE = math.nextafter(1, 0)
+_LARGEST = 1e100
 
 _AMOUNT = "an amount of 0 or more"
 _COLUMN = "a field's name, as text"
@@ -159,17 +172,21 @@ def _reward(node: Node) -> Reward:
 def _features(node: Node) -> dict[str, Feature]:
     nodes = node.table("a table such as { age = { range = [18, 80] } }", MAX_ENCODED_FEATURES)
     features = {name: _feature(feature) for name, feature in nodes.items()}
-    width = sum(len(feature.levels) if feature.levels else 1 for feature in features.values())
-    if width > MAX_ENCODED_FEATURES:
-        node.refuse(f"has {width:,} ranges and levels; keep at most {MAX_ENCODED_FEATURES}")
+    if (width := sum(feature.width for feature in features.values())) > MAX_ENCODED_FEATURES:
+        counted = "ranges and levels"
+        if any(feature.size for feature in features.values()):
+            counted = f"ranges, levels and vectors' columns (up to {VECTOR_COLUMNS} a vector)"
+        node.refuse(f"has {width:,} {counted}; keep at most {MAX_ENCODED_FEATURES}")
     return features
 
 
 def _feature(node: Node) -> Feature:
-    wanted = 'either { range = [low, high] } or { levels = ["a", "b"] }'
+    wanted = 'either { range = [low, high] }, { levels = ["a", "b"] } or { size = 384 }'
     keys = node.fields(Feature, wanted)
-    if keys["range"].given == keys["levels"].given:
+    if sum(key.given for key in keys.values()) != 1:
         node.refuse(f"give {wanted}")
+    if keys["size"].given:
+        return Feature(size=keys["size"].whole(f"a length from 1 to {MAX_VECTOR:,}", 1, MAX_VECTOR))
     if keys["range"].given:
         return Feature(range=_range(keys["range"]))
     items = keys["levels"].items("a list of levels", MAX_ENCODED_FEATURES)
@@ -192,6 +209,7 @@ def _arms(node: Node, budgets: Mapping[str, float], reward: Reward) -> dict[str,
         node.refuse("give at least two arms, the free fallback first, each as [arms.NAME]")
     _check_distinct(nodes.items())
     arms = {name: _arm(arm, budgets, reward) for name, arm in nodes.items()}
+    _check_arm_features(node, arms)
     name, fallback = next(iter(arms.items()))
     if fallback.retired:
         node.at(name, "retired").refuse("the first arm is the fallback, and cannot be retired")
@@ -209,10 +227,39 @@ def _arm(node: Node, budgets: Mapping[str, float], reward: Reward) -> Arm:
     costs = keys["cost"].table(f"a cost for each budget, such as {example}")
     for budget, cost in costs.items():
         _check_budget(cost, budget, budgets)
+    features = keys["features"].table('a table such as { discount = 0.1, kind = "food" }')
     return Arm(
         cost={budget: _cost(cost, reward) for budget, cost in costs.items()},
         retired=keys["retired"].flag(),
+        features={name: _arm_feature(feature) for name, feature in features.items()},
     )
+
+
+def _arm_feature(node: Node) -> bool | float | str:
+    wanted, value = "a number, text, true or false", node.plain()
+    if isinstance(value, bool):
+        return value
+    return node.text(wanted) if isinstance(value, str) else node.number(wanted, -_LARGEST, _LARGEST)
+
+
+def _check_arm_features(node: Node, arms: Mapping[str, Arm]) -> None:
+    """The fallback's are ignored, since every effect is measured from it."""
+    first: dict[str, tuple[str, bool]] = {}
+    columns = set[tuple[str, str]]()
+    for name, arm in list(arms.items())[1:]:
+        for feature, value in arm.features.items():
+            text = isinstance(value, str)
+            other, was_text = first.setdefault(feature, (name, text))
+            if text != was_text:
+                node.at(name, "features", feature).refuse(
+                    f"is text for only one of {other!r} and {name!r}; write both alike"
+                )
+            columns.add((feature, label_key(value) if text else ""))
+    if len(columns) > MAX_ARM_FEATURES:
+        node.refuse(
+            f"their features have {len(columns):,} numbers and different texts; "
+            f"keep at most {MAX_ARM_FEATURES}"
+        )
 
 
 def _cost(node: Node, reward: Reward) -> Cost:

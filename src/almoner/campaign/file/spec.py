@@ -10,6 +10,8 @@ from typing import Any, Literal
 from msgspec import Struct
 
 DEFAULT_POLICY = "EffectThompson"
+# The model gets at most this many columns for one vector.
+VECTOR_COLUMNS = 128
 
 
 class Reward(Struct, frozen=True, kw_only=True):
@@ -21,10 +23,17 @@ class Reward(Struct, frozen=True, kw_only=True):
 
 
 class Feature(Struct, frozen=True, kw_only=True):
-    """A field that the model sees: a number with its usual `range`, or one of `levels`."""
+    """A field that the model sees: a number with its usual `range`, one of `levels`, or a vector
+    of `size` numbers."""
 
     range: tuple[float, float] | None = None
     levels: tuple[str, ...] | None = None
+    size: int | None = None
+
+    @property
+    def width(self) -> int:
+        """How many columns the model gets for it."""
+        return len(self.levels) if self.levels else min(self.size or 1, VECTOR_COLUMNS)
 
 
 class Cost(Struct, frozen=True, kw_only=True):
@@ -51,6 +60,7 @@ class Arm(Struct, frozen=True, kw_only=True):
 
     cost: dict[str, Cost] = {}
     retired: bool = False
+    features: dict[str, bool | float | str] = {}
 
 
 class Fairness(Struct, frozen=True, kw_only=True):

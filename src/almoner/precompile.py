@@ -137,4 +137,5 @@ def _made_up_log(spec: Spec) -> "pl.DataFrame":
         for budget, cost in arm.cost.items():
             if cost.amount is None:
                 columns[cost.field or cost.reported or budget] = np.zeros(rows)
+    columns |= {field: np.ones(rows) for field in spec.values.values() if isinstance(field, str)}
     return pl.DataFrame(columns)

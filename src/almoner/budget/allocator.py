@@ -20,7 +20,7 @@ class Allocator(Engine):
     scorer: Scorer
     books: Books
     prices: Prices
-    blockers: IntScratch  # Per arm: OPEN, NOT_ALLOWED, or the constraint that masks it.
+    blockers: IntScratch  # Per arm: OPEN, NOT_ALLOWED, KEPT, or the constraint that masks it.
     expected: Scratch  # Per arm and budget.
     charges: Scratch  # Per arm: its expected costs at the current prices.
     net: Scratch
@@ -66,6 +66,8 @@ class Allocator(Engine):
             self.blockers[arm] = blocker
             self.charges[arm] = dot(self.expected[arm], self.units, len(self.units))
             any_open |= blocker == OPEN
+        later = books.horizon - books.rounds - 1
+        books.provision.mask(request, costs, self.expected, guard.room, later, self.blockers)
         return any_open
 
     @kernel
@@ -109,6 +111,7 @@ class Allocator(Engine):
             books.guard.note_decision(
                 books.totals, self.blockers[: request.n_arms], self.expected[arm]
             )
+        books.provision.note(request, self.scorer.costs, self.expected)
         books.rounds += 1
         self.scorer.commit(request, arm)
         if self.prices.age(books) > 0:
@@ -116,7 +119,8 @@ class Allocator(Engine):
 
     @kernel(inline=True)
     def accepts(self, reward: float) -> bool:
-        return self.scorer.learner.accepts(reward)
+        scorer = self.scorer
+        return scorer.learner.accepts(scorer.pivot - reward if scorer.mirrored else reward)
 
     @kernel
     def update(self, request: Request, arm: int, reward: float, costs: Floats) -> None:

@@ -45,8 +45,8 @@ class Costs(Part):
         return float(request.costs[arm, budget] + self.maxima[self.row(arm), budget])
 
     @kernel(inline=True)
-    def expect(self, request: Request, model: Model, expected: Floats) -> None:
-        """Each arm's whole expected cost, after `model.predict`."""
+    def expect(self, request: Request, model: Model, mirrored: bool, expected: Floats) -> None:
+        """Each arm's whole expected cost, after `predict`. A `mirrored` model predicts failure."""
         copy(request.costs[: request.n_arms], expected)
 
     @kernel(inline=True)
@@ -102,12 +102,13 @@ class LearnedCosts(Costs):
         self.residuals[ours] = residuals / fading[:, None]
 
     @kernel
-    def expect(self, request: Request, model: Model, expected: Floats) -> None:
+    def expect(self, request: Request, model: Model, mirrored: bool, expected: Floats) -> None:
         for arm in range(request.n_arms):
             for budget in range(self.maxima.shape[1]):
                 block, share = self.blocks[arm, budget], 0.0
                 if self.on_success[arm, budget]:
                     share = min(max(model.expected(arm), 0.0), 1.0)
+                    share = 1.0 - share if mirrored else share
                 elif block >= 0:
                     self._read(request, arm)
                     noise = self.residuals[block, 0] / self.residuals[block, 1]

@@ -14,6 +14,10 @@ from almoner.compiled import Floats, Ints, kernel
 from almoner.errors import InputError
 
 
+class Infeasible(InputError):
+    """Even the cheapest policy would pass a cap."""
+
+
 @dataclass(frozen=True)
 class Optimum:
     """The optimal mean reward per round, and prices that attain it: budgets first, then parity."""
@@ -46,7 +50,7 @@ def optimum(
     reward = _solve(dual, constraints, check_groups(groups, parity, len(means)), prices)
     unavoidable = (dual.stiffness == 0) & (dual.gradient < -1e-12 * constraints.caps)
     if unavoidable.any() or reward < means[np.isfinite(means)].min() - 1e-6 * dual.scale:
-        raise InputError("no policy can keep these budgets")
+        raise Infeasible("no policy can keep these budgets")
     return Optimum(reward, prices)
 
 

@@ -5,6 +5,7 @@ from typing import Final
 import numpy as np
 
 from almoner.budget.guard import Guard
+from almoner.budget.provision import Provision
 from almoner.budget.rules.constraints import Constraints
 from almoner.budget.scorer import Scorer
 from almoner.budget.totals import Totals
@@ -18,26 +19,35 @@ class Books(Part):
 
     totals: Totals
     guard: Guard
+    provision: Provision
     rounds: int
     horizon: float  # How many rounds the budget must last, from the start.
-    served_share: float  # The share of rounds in which anything may be spent.
+    served_share: float  # The share of rounds that are not held out with the fallback.
     weights: Scratch  # Each constraint's weight for the current request.
 
     def __init__(self, totals: Totals, guard: Guard, horizon: int) -> None:
         self.totals, self.guard, self.horizon = totals, guard, horizon
         self.served_share, self.weights = 1.0, np.zeros(len(totals.gross))
+        self.provision = Provision()
 
     @kernel(inline=True)
     def remaining(self) -> float:
         """The rounds left in which to spend. Past the horizon, one always remains."""
         return max((self.horizon - self.rounds) * self.served_share, 1.0)
 
+    @kernel(inline=True)
+    def held_out(self, budget: int) -> float:
+        """What the holdout spends per round."""
+        return (1.0 - self.served_share) * self.provision.usual(budget)
+
     @kernel
     def allow(self, allowances: Floats) -> None:
-        """What each total may grow by per remaining round."""
+        """What each total may grow by per remaining round, once the holdout is paid for."""
         constraints, remaining = self.totals.constraints, self.remaining()
         for j in range(len(allowances)):
             allowances[j] = (constraints.caps[j] - self.totals.committed(j)) / remaining
+        for budget in range(constraints.n_budgets):
+            allowances[budget] -= self.held_out(budget) / self.served_share
         for rule in range(len(constraints.sizes)):
             reserve = self.guard.reserve(self.totals, rule)
             for group in range(constraints.sizes[rule]):

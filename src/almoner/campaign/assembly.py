@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from almoner.budget.provision import FallbackProvision
 from almoner.budget.rules.parity import Parity
 from almoner.campaign.features.arms import arm_features
 from almoner.campaign.file.node import suggest
@@ -28,7 +29,7 @@ def assemble(spec: Spec, shape: Shape, blind: bool = False) -> Budgeted:
     except InputError as error:
         raise InputError(f"policy: {error}") from None
     dearest = declared_costs(spec).max(axis=0)
-    return Budgeted(
+    policy = Budgeted(
         inner,
         list(spec.budgets.values()),
         spec.horizon,
@@ -39,6 +40,11 @@ def assemble(spec: Spec, shape: Shape, blind: bool = False) -> Budgeted:
         dearest=dearest,
         blind=blind,
     )
+    if spec.reward.better == "lower":
+        policy.engine.scorer.prefer_lower(*spec.reward.range or (0.0, 1.0))
+    if not spec.fallback.free:
+        policy.engine.books.provision = FallbackProvision(len(spec.budgets))
+    return policy
 
 
 def declared_costs(spec: Spec) -> Floats:

@@ -5,6 +5,7 @@ from msgspec import Struct
 
 from almoner.budget.allocator import NOT_ALLOWED
 from almoner.budget.guard import OPEN
+from almoner.budget.provision import KEPT
 from almoner.campaign.lottery import Lottery
 from almoner.campaign.state import State
 from almoner.compiled import Floats, kernel
@@ -14,7 +15,8 @@ from almoner.models.request import Request
 class ArmExplanation(Struct, frozen=True):
     """`price` is the reward that the arm's expected costs could earn elsewhere, parity included.
 
-    An arm tends to be drawn when its expected reward less its price is the highest.
+    An arm tends to be drawn when its expected reward less its price is the highest or, where
+    lower is better, when their sum is the lowest.
     """
 
     expected_reward: float
@@ -28,7 +30,7 @@ class ArmExplanation(Struct, frozen=True):
 def _weigh(engine: Lottery, request: Request, table: Floats) -> None:
     engine.weigh(request)
     for arm in range(request.n_arms):
-        table[arm, 0] = engine.allocator.scorer.learner.model.expected(arm)
+        table[arm, 0] = engine.allocator.scorer.expected(request, arm)
         table[arm, 1] = engine.chance(request, arm)
 
 
@@ -57,6 +59,8 @@ def _why_masked(state: State, request: Request, arm: int) -> str | None:
     blocker, constraints = allocator.blockers[arm], allocator.books.totals.constraints
     if not state.encoder.offered[arm]:
         return "retired"
+    if blocker == KEPT:
+        return "what is left is kept so that every remaining request can have the fallback"
     if blocker in (OPEN, NOT_ALLOWED):
         return None if blocker == OPEN else "not allowed for this request"
     costs, budget = allocator.scorer.costs, constraints.source[blocker]

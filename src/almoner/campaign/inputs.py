@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from almoner import checks
+from almoner.budget.scorer import Scorer
 from almoner.budget.settlement import WHEN_BILLED
 from almoner.campaign.features.records import NO_LEVEL, Labels
 from almoner.campaign.file.node import suggest
@@ -16,7 +17,6 @@ from almoner.campaign.ledger.events import Ticket
 from almoner.campaign.tariffs import Tariffs
 from almoner.compiled import Flags, Floats, Ints
 from almoner.errors import InputError
-from almoner.models.model import Model
 
 _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 
@@ -31,10 +31,10 @@ class PastRows(NamedTuple):
 
 
 class Inputs:
-    def __init__(self, spec: Spec, arms: Labels, model: Model, tariffs: Tariffs) -> None:
+    def __init__(self, spec: Spec, arms: Labels, scorer: Scorer, tariffs: Tariffs) -> None:
         self._spec, self._arms = spec, arms
         self._budgets = {name: index for index, name in enumerate(spec.budgets)}
-        self._binary, self._bounds = spec.reward.kind == "binary", (model.lowest, model.highest)
+        self._binary, self._bounds = spec.reward.kind == "binary", scorer.bounds()
         self._first, self._billed = tariffs.first, tariffs.due == WHEN_BILLED
         if spec.wait is not None:
             checks.number("wait.reward", spec.wait.reward, *self._bounds)

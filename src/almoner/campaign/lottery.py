@@ -15,7 +15,7 @@ _DRAWS = 16
 # The share of decisions, and at most of each budget, that is spread over all open arms.
 _FLOOR = 0.01
 
-# A request that may not have the fallback cannot be held out, so it is on neither side.
+# A request for which the fallback is not open cannot be held out, so it is on neither side.
 SERVED, HELD_OUT, EXEMPT = range(3)
 
 
@@ -67,7 +67,7 @@ class Lottery(Engine):
     @kernel(inline=True)
     def chance(self, request: Request, arm: int) -> float:
         """An arm's probability, holdout included, after `weigh`."""
-        holdout = self.holdout if request.allows(0) else 0.0
+        holdout = self.holdout if self.allocator.blockers[0] == OPEN else 0.0
         drawn = (1.0 - holdout) * self.probabilities[arm] + (holdout if arm == 0 else 0.0)
         return float(min(drawn, 1.0))
 
@@ -76,7 +76,7 @@ class Lottery(Engine):
         if not self.weigh(request):
             return -1
         self.side = HELD_OUT if self.random.uniform() < self.holdout else SERVED
-        if not request.allows(0):
+        if self.allocator.blockers[0] != OPEN:
             self.side = EXEMPT
         chosen, left = 0, self.random.uniform()
         for arm in range(0 if self.side == HELD_OUT else request.n_arms):

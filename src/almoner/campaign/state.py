@@ -46,7 +46,7 @@ class State:
         self.engine.allocator.prices.started = self.versions[-1].round
         used = since_first_use(self.versions)
         self.tariffs, self.accounts = Tariffs(used), Accounts(used, self.shape)
-        self.inputs = Inputs(spec, self.arms, self.policy.learner.model, self.tariffs)
+        self.inputs = Inputs(spec, self.arms, self.policy.engine.scorer, self.tariffs)
         width = len(self.records.columns)
         self._steps = Steps(self.engine, self.accounts, self.tariffs, self.encoder, width)
         self._lines = Lines(self._steps, self.version, self.row_of)
@@ -63,7 +63,12 @@ class State:
         return self.engine.allocator.books.rounds
 
     def take(self, events: Sequence[Event]) -> None:
-        """Take each event's step, in order. A new one gets its money, and a decision its arm."""
+        """Take each event's step, in order. A new one gets its money, and a decision its arm.
+
+        Raises BudgetExhausted, and takes none, if a decision finds no arm affordable.
+        """
+        refusable = events and events[0].ticket.arm == UNDRAWN and not self.spec.fallback.free
+        before = self.snapshot() if refusable else None
         lines, most = self._lines, max(_CHUNK // self._lines.size, 1)
         for first in range(0, len(events), most):
             chunk = events[first : first + most]
@@ -73,7 +78,13 @@ class State:
             if (taken := self._steps.take(np.frombuffer(table).reshape(len(chunk), -1))) < len(
                 chunk
             ):
-                raise _damaged(chunk[taken])
+                if before is None:
+                    raise _damaged(chunk[taken])
+                self.restore(before)
+                raise BudgetExhausted(
+                    f"every arm would pass a cap after {first + taken:,} of {len(events):,} new "
+                    "decisions; raise the budget or tolerance, free what is held, or ask for fewer"
+                )
             done = bytes(table)
             for event, start in zip(chunk, range(0, len(done), lines.size), strict=True):
                 if event.money is None:

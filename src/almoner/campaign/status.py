@@ -9,6 +9,7 @@ from msgspec import Struct
 from almoner.campaign import pacing
 from almoner.campaign.answers import Change
 from almoner.campaign.assembly import declared_costs
+from almoner.campaign.file.spec import Better
 from almoner.campaign.ledger.events import CANCELLED, EXPIRED, LATE, OBSERVED, WAITING, WITHDRAWN
 from almoner.campaign.lottery import HELD_OUT, SERVED
 from almoner.campaign.state import State
@@ -67,6 +68,7 @@ class Lift(Struct, frozen=True):
     interval: tuple[float, float]
     served: int
     held_out: int
+    better: Better = "higher"
 
 
 class Status(Struct, frozen=True):
@@ -204,13 +206,19 @@ def _lift(state: State) -> Lift | None:
     means = accounts.rewards.values()[sides] / counts
     deviations = accounts.squares.values()[sides] - counts * (means - accounts.middle) ** 2
     variances, centres = np.maximum(deviations, 0.0) / (counts - 1) / counts, means
-    if state.spec.reward.kind == "binary":
+    if state.spec.reward.kind == "binary" and state.spec.valued:
+        if (total := accounts.rewards.values()[sides].sum()) <= 0:
+            return None  # No success has shown yet how much one is worth.
+        # One imagined success a side, of a typical value, does the same as below.
+        variances += (accounts.squares.values()[sides].sum() / total / counts) ** 2
+    elif state.spec.reward.kind == "binary":
         # One imagined success and failure a side keep the interval honest for rare outcomes
         # (Agresti and Caffo 2000).
         centres = (means * counts + 1) / (counts + 2)
         variances = centres * (1 - centres) / (counts + 2)
     centre, half = float(centres[0] - centres[1]), _Z_95 * math.sqrt(variances.sum())
-    return Lift(float(means[0] - means[1]), (centre - half, centre + half), *map(int, counts))
+    estimate, interval = float(means[0] - means[1]), (centre - half, centre + half)
+    return Lift(estimate, interval, int(counts[0]), int(counts[1]), state.spec.reward.better)
 
 
 def _notes(budgets: dict[str, BudgetStatus], fairness: list[FairnessStatus]) -> list[str]:

@@ -169,14 +169,15 @@ class Steps(Part):
             bill, was_bill = line[self.bills + budget], line[self.bills + count + budget]
             if bill != was_bill:
                 scorer.costs.learn(request, arm, budget, was_bill, bill)
-        self.accounts.count(int(line[SIDE]), learned, -1)
-        self.accounts.count(int(line[SIDE]), reward, 1)
+        value = self.tariffs.value(int(line[VERSION]), arm, request)
+        self.accounts.count(int(line[SIDE]), value * learned, -1)
+        self.accounts.count(int(line[SIDE]), value * reward, 1)
         if math.isnan(reward) or reward == learned:
             return
         if math.isnan(learned):
-            scorer.learner.model.update(request, arm, reward)
+            scorer.update(request, arm, reward)
         else:
-            scorer.learner.model.revise(request, arm, learned, reward)
+            scorer.revise(request, arm, learned, reward)
 
 
 @kernel(inline=True)

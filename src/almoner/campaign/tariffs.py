@@ -1,5 +1,6 @@
-"""What each arm cost under each version of the settings."""
+"""What each arm cost, and what its outcome was worth, under each version of the settings."""
 
+import math
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -9,6 +10,7 @@ from almoner.budget.settlement import AT_ONCE, ON_SUCCESS, WHEN_BILLED, settle
 from almoner.campaign.file.spec import Cost
 from almoner.campaign.ledger.settings import Settings
 from almoner.compiled import Floats, Ints, Part, kernel
+from almoner.models.request import Request
 
 
 class Tariffs(Part):
@@ -19,15 +21,19 @@ class Tariffs(Part):
     first: int  # The first version here.
     due: Ints  # Per version, arm and budget: when the cost falls due.
     amounts: Floats  # 0 where each request says.
+    values: Floats  # Per version and arm; NaN where each request says.
 
     def __init__(self, versions: Sequence[Settings]) -> None:
         latest, self.first = versions[-1].declared, versions[0].version
         self.amounts = np.zeros((len(versions), len(latest.arms), len(latest.budgets)))
         self.due = np.full(self.amounts.shape, AT_ONCE)
+        self.values = np.ones(self.amounts.shape[:2])
         # By arm and budget: the column in which files report a bill.
         self.bill_columns: dict[tuple[int, int], str] = {}
         budgets = {name: index for index, name in enumerate(latest.budgets)}
         for version, settings in enumerate(versions):
+            for arm, value in enumerate(settings.declared.values.values()):
+                self.values[version, arm] = math.nan if isinstance(value, str) else value
             for arm, terms in enumerate(settings.declared.arms.values()):
                 for name, cost in terms.cost.items():
                     where = version, arm, budgets[name]
@@ -54,6 +60,12 @@ class Tariffs(Part):
         due = self.due[version - self.first, arm, budget]
         amount = paid if due == AT_ONCE else self.amounts[version - self.first, arm, budget]
         return settle(due, amount, reward, bill, ended)
+
+    @kernel(inline=True)
+    def value(self, version: int, arm: int, request: Request) -> float:
+        """What multiplies a decision's outcome."""
+        fixed = self.values[version - self.first, arm]
+        return float(request.values[arm] if math.isnan(fixed) else fixed)
 
     @kernel(inline=True)
     def overruns(

@@ -21,10 +21,12 @@ def match(
     reported: Floats,
     order: Ints,
     matched: Ints,
+    refused: Ints,
 ) -> int:
     """Offer rows in `order` until `matched` is full of those whose arm the engine also drew.
 
-    Returns how many there were. Any other row moves nothing but the random stream.
+    Returns how many there were. Any other row moves nothing but the random stream, and adds to
+    `refused` if no arm was affordable.
     """
     count = 0
     for index in order:
@@ -32,6 +34,7 @@ def match(
             break
         encoder.encode(rows[index], request)
         arm = engine.propose(request)
+        refused[0] += arm < 0
         if arm == arms[index]:
             engine.commit(request, arm)
             engine.update(request, arm, rewards[index], reported[index])
@@ -55,7 +58,6 @@ def fit_and_predict(
     expected_costs: Floats,
 ) -> None:
     """Learn from the `training` rows, then fill in what each arm should do on the `scored` rows."""
-    model = scorer.learner.model
     for index in training:
         encoder.encode(rows[index], request)
         scorer.learn(request, arms[index], rewards[index], reported[index])
@@ -63,7 +65,7 @@ def fit_and_predict(
         encoder.encode(rows[index], request)
         scorer.predict(request, expected_costs[index])
         for arm in range(request.n_arms):
-            expected_rewards[index, arm] = model.expected(arm)
+            expected_rewards[index, arm] = scorer.expected(request, arm)
 
 
 @kernel(long=True)

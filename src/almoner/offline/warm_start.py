@@ -31,6 +31,6 @@ def warm_start(campaign: Campaign, log: Any) -> WarmStart:
 def teach(campaign: Campaign, past: Log) -> WarmStart:
     # The model is refitted as it goes, and a file sorted by arm or outcome would lead it astray.
     order = np.random.default_rng(0).permutation(np.flatnonzero(past.arms >= 0))
-    columns = past.rows, past.arms, past.rewards, past.reported
+    columns = past.rows, past.arms, past.outcomes, past.reported
     fresh = campaign.learn(*(column[order] for column in columns))
     return WarmStart(len(order) if fresh else 0, past.reading)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from almoner.campaign.file.spec import Better, direction
 from almoner.report.page import cell
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ def replay_answer(result: "Replay") -> list[str]:
         f"Over {result.horizon:,} decisions, the campaign would have averaged "
         f"{rounded(own.reward, own.interval)} in “{result.reward_field}” per decision "
         f"(95% interval {span(own.interval)}).",
-        *_lifts(result.lift, result.horizon, own.arms),
+        *_lifts(result.lift, result.horizon, own.arms, result.better),
     ]
     answer += [
         f"It spent at most {cell(spent)} of the {cell(result.budgets[name])} in “{name}”."
@@ -42,10 +43,10 @@ def frontier_answer(result: "Frontier") -> list[str]:
         f"At its present budget, a policy learned from this log would average "
         f"{rounded(own.reward.value, own.reward.interval)} in “{result.reward_field}” per decision "
         f"(95% interval {span(own.reward.interval)}).",
-        *_lifts(own.lift, result.horizon, own.arms),
+        *_lifts(own.lift, result.horizon, own.arms, result.better),
     ]
     for name, curve in result.budgets.items():
-        answer += _more_money(name, curve, own.budgets[name], result.reward_field)
+        answer += _more_money(name, curve, own.budgets[name], result.reward_field, result.better)
     for rule, steps in zip(own.fairness, result.fairness, strict=True):
         answer.append(_price_of_fairness(rule, steps))
     return answer
@@ -128,21 +129,23 @@ def with_interval(estimate: "Estimate") -> str:
     return value if exact else f"{value} ({span(estimate.interval)})"
 
 
-def _lifts(lifts: Mapping[str, "Estimate"], horizon: int, arms: Iterable[str]) -> list[str]:
+def _lifts(
+    lifts: Mapping[str, "Estimate"], horizon: int, arms: Iterable[str], better: Better
+) -> list[str]:
     rivals = {
         "fallback": f"giving everyone the fallback (“{next(iter(arms))}”)",
         "random": "spending the same money blindly",
     }
     sentences = []
     for name, rival in rivals.items():
-        lift = lifts[name]
-        if lift.interval[0] > 0:
-            total = float(f"{lift.value * horizon:.2g}")
+        lift, gain = lifts[name], lifts[name].times(direction(better))
+        if gain.interval[0] > 0:
+            total = float(f"{gain.value * horizon:.2g}")
             sentences.append(
-                f"That beats {rival} by {with_interval(lift)}, "
+                f"That beats {rival} by {with_interval(gain)}, "
                 f"or about {total:,.12g} over {horizon:,} decisions."
             )
-        elif lift.interval[1] < 0:
+        elif gain.interval[1] < 0:
             sentences.append(f"That is worse than {rival}: the change is {with_interval(lift)}.")
         else:
             sentences.append(
@@ -152,18 +155,21 @@ def _lifts(lifts: Mapping[str, "Estimate"], horizon: int, arms: Iterable[str]) -
     return sentences
 
 
-def _more_money(name: str, curve: "list[BudgetStep]", total: float, field: str) -> list[str]:
+def _more_money(
+    name: str, curve: "list[BudgetStep]", total: float, field: str, better: Better
+) -> list[str]:
     index = [step.total for step in curve].index(total)
     if (worth := curve[index].worth) is None:
         return []
     raising = f"“{name}” from {cell(total)} to {cell(curve[index + 1].total)}"
     if worth.interval == (0, 0):
         return [f"Raising {raising} would change nothing: the policy has no use for more."]
+    add = "add" if better == "higher" else "save"
     if worth.interval[0] > 0:
-        return [f"Raising {raising} would add {with_interval(worth)} in “{field}” for each unit."]
+        return [f"Raising {raising} would {add} {with_interval(worth)} in “{field}” for each unit."]
     return [
         f"This log does not show that raising {raising} would help: "
-        f"each unit could add anything from {span(worth.interval)} in “{field}”."
+        f"each unit could {add} anything from {span(worth.interval)} in “{field}”."
     ]
 
 

@@ -116,7 +116,7 @@ def _budget_section(result: "Frontier", name: str) -> Section:
         ),
     ]
     caption = (
-        "Each budget; the worth of a unit is the total reward that it adds, up to the next row"
+        "Each budget; the worth of a unit is how much it improves the total, up to the next row"
     )
     return Section(
         f"What more {name} buys", (), charts, {caption: findings.budget_rows(name, curve)}

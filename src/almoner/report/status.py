@@ -42,6 +42,7 @@ def summary(status: Status) -> list[str]:
             f"Against the random holdout, the lift is {lift.estimate:+.3g} a decision "
             f"(95% interval {low:+.3g} to {high:+.3g}; "
             f"{lift.served:,} served, {lift.held_out:,} held out)."
+            + (" Lower is better." if lift.better == "lower" else "")
             + (" That could still be chance." if low <= 0 <= high else "")
         )
     return lines
@@ -60,7 +61,7 @@ def status_page(status: Status, name: str) -> Page:
     if status.budgets:
         text = (
             "Held is the worst case of costs that are not yet settled. The price is the reward "
-            "that one more unit is expected to earn."
+            "that one more unit is expected to earn or, where lower is better, to take off."
         )
         sections.insert(0, Section("Money", [text], [_money_chart(status)], _budgets(status)))
     for rule in status.fairness:

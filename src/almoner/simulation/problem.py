@@ -73,4 +73,5 @@ class Problem:
     def optimum(self) -> Optimum:
         """The best static randomised policy's reward per round, and its prices."""
         rewards, costs, groups = self.population()
-        return optimum(rewards, costs, self.budget, self.parity, groups if self.parity else None)
+        best = optimum(rewards, costs, self.budget, self.parity, groups if self.parity else None)
+        return Optimum(self.world.sign * best.reward, best.prices)

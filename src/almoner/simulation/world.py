@@ -22,6 +22,7 @@ class World(Part):
     means: Floats  # Each arm's mean outcome, for the current request.
     later_costs: Floats  # Each arm's mean cost per budget that is known only with the outcome.
     paid: Floats  # What those costs came to, for the last outcome.
+    sign: float = 1.0  # −1 where lower rewards are better. Regret is reckoned on sign × reward.
 
     def __init__(self, shape: Shape) -> None:
         self.means = np.zeros(shape.n_arms)
@@ -59,7 +60,8 @@ class World(Part):
 
 @kernel(inline=True)
 def mean_reward(world: World, request: Request, arm: int) -> float:
-    return float(world.means[arm] * request.values[arm] if request.valued else world.means[arm])
+    mean = world.sign * world.means[arm]
+    return float(mean * request.values[arm] if request.valued else mean)
 
 
 @kernel(long=True)

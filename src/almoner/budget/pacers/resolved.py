@@ -60,6 +60,7 @@ class ResolvedPrices(WindowPrices):
             self.temperature = temperature if priced else 0.0
             for budget in range(len(costs)):
                 self.plans[budget] = max(self.dual.allowances[budget], 0.0) * books.served_share
+                self.plans[budget] += books.held_out(budget)
                 self.excess[budget] = 0.0
             self.last_solve, self.next_solve = books.rounds, books.rounds + self._interval(books)
 

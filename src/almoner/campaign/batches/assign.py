@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import polars as pl
+from msgspec.structs import replace
 
 from almoner.campaign import expiry, pacing, standings
 from almoner.campaign.batches import sheets
@@ -12,7 +13,7 @@ from almoner.campaign.ledger.events import FILE, Event, Note, Ticket
 from almoner.campaign.ledger.ids import FILE_ID, check_unreserved, id_key
 from almoner.campaign.ledger.ledger import Alike, Ledger
 from almoner.campaign.state import State
-from almoner.errors import StoreError
+from almoner.errors import BudgetExhausted, StoreError
 
 
 class Assignment:
@@ -34,6 +35,8 @@ class Assignment:
         self._horizon: float | None = None
 
     def store(self) -> pl.DataFrame:
+        if self._new and not self._state.spec.fallback.free:
+            self._rehearse(on_copies=True)  # The money may run out, and then nothing is stored.
         if self._new:
             expiry.expire_all(self._ledger, self._clock())
         in_slices(self._ledger, self._checked_at, self._new, self._write)
@@ -41,13 +44,21 @@ class Assignment:
 
     def try_out(self) -> pl.DataFrame:
         """What `store` would answer now, and what each row would add to the spending."""
-        now = self._clock()
-        with expiry.as_of(self._ledger, now, private=True) as (state, _, _):
-            self._horizon = pacing.expected_horizon(state, now, len(self._new))
-            state.take(self._dated(state, self._new, now))
+        state = self._rehearse(on_copies=False)
         money = state.money_of(self._answers).copy()
         money[self._repeated] = 0.0
         return self._frame(sheets.money_columns(state.spec, money))
+
+    def _rehearse(self, on_copies: bool) -> State:
+        now = self._clock()
+        with expiry.as_of(self._ledger, now, private=True) as (state, _, _):
+            self._horizon = pacing.expected_horizon(state, now, len(self._new))
+            events = self._dated(state, self._new, now)
+            try:
+                state.take([Event(replace(e.ticket), now) for e in events] if on_copies else events)
+            except BudgetExhausted as error:
+                raise BudgetExhausted(f"{self._people.table.name}: {error}") from None
+        return state
 
     def _marks(self) -> list[bytes]:
         return [note.payload for note in self._ledger.notes(FILE_ID)]

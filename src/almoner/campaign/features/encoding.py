@@ -41,6 +41,9 @@ class Encoder(Part):
     group_columns: Ints
     fixed_costs: Floats
     cost_columns: Ints  # Per arm and budget: where in a row its cost is, or −1.
+    valued: bool
+    fixed_values: Floats
+    value_columns: Ints  # Per arm: where in a row its value is, or −1.
     offered: Flags  # Per arm: whether it is not retired.
     any_retired: bool
 
@@ -69,6 +72,11 @@ class Encoder(Part):
                     self.cost_columns[index, budget] = columns["cost", cost.field]
                 elif cost.amount is not None and cost.paid is None:
                     self.fixed_costs[index, budget] = cost.amount
+        values, self.valued = spec.values.values(), spec.valued
+        self.fixed_values = np.array([0.0 if isinstance(v, str) else v for v in values])
+        self.value_columns = np.array(
+            [columns["value", v] if isinstance(v, str) else -1 for v in values], np.int64
+        )
         self.offered = np.array([not arm.retired for arm in spec.arms.values()])
         self.any_retired = not self.offered.all()
 
@@ -76,6 +84,12 @@ class Encoder(Part):
     def shape(self) -> Shape:
         n_arms, n_budgets = self.fixed_costs.shape
         return Shape(n_arms, 1 + len(self.sources), False, n_budgets, len(self.group_columns))
+
+    def values(self, rows: Floats, arms: Ints) -> Floats:
+        """What multiplies the outcome of each row's arm."""
+        values, columns = self.fixed_values[arms], self.value_columns[arms]
+        values[columns >= 0] = rows[columns >= 0, columns[columns >= 0]]
+        return values
 
     @kernel
     def encode(self, row: Floats, request: Request) -> None:
@@ -98,6 +112,10 @@ class Encoder(Part):
         for i in range(self.fixed_costs.size):
             where = self.cost_columns.flat[i]
             request.costs.flat[i] = self.fixed_costs.flat[i] if where < 0 else row[where]
+        request.valued = self.valued
+        for arm in range(len(self.fixed_values) if self.valued else 0):
+            where = self.value_columns[arm]
+            request.values[arm] = self.fixed_values[arm] if where < 0 else row[where]
         request.restricted = self.any_retired
         if self.any_retired:
             copy(self.offered, request.allowed)

@@ -56,8 +56,8 @@ class Rows(NamedTuple):
 class Records:
     """Reads the fields that a campaign needs into a row, and alone knows that row's layout.
 
-    A row holds the vectors' entries, the numeric features, the per-request costs, the levels' codes
-    and the groups'. Rows are stored, so a change of that order needs a new format.
+    A row holds the vectors' entries, the numeric features, the per-request costs and values, the
+    levels' codes and the groups'. Rows are stored, so a change of that order needs a new format.
     """
 
     def __init__(self, spec: Spec) -> None:
@@ -66,15 +66,19 @@ class Records:
         costs = (
             cost for arm in spec.arms.values() if not arm.retired for cost in arm.cost.values()
         )
-        self.cost_fields = sorted({cost.field for cost in costs if cost.field is not None})
+        cost_fields = {cost.field for cost in costs if cost.field is not None}
+        value_fields = {value for value in spec.values.values() if isinstance(value, str)}
+        # By role and field: the amounts that every request must give.
+        self._required = [("cost", name) for name in sorted(cost_fields)]
+        self._required += [("value", name) for name in sorted(value_fields)]
         self.levels = [(name, Labels(f.levels)) for name, f in spec.features.items() if f.levels]
         self.groups = [(rule.by, Labels(list(rule.shares))) for rule in spec.fairness]
-        self._amounts = self.numbers + self.cost_fields
+        self._amounts = self.numbers + [name for _, name in self._required]
         self._coded = [(name, labels.usual) for name, labels in self.levels + self.groups]
         single = self._amounts + [name for name, _ in self._coded]
         self.fields = [*self.vectors, *single]
         # A field can fill several columns, so each is known by its role as well.
-        roles = ["number"] * len(self.numbers) + ["cost"] * len(self.cost_fields)
+        roles = ["number"] * len(self.numbers) + [role for role, _ in self._required]
         roles += ["level"] * len(self.levels) + [f"rule {i}" for i in range(len(self.groups))]
         entries = [(f"entry {i}", name) for name, n in self.vectors.items() for i in range(n)]
         self.columns = [*entries, *zip(roles, single, strict=True)]
@@ -89,7 +93,7 @@ class Records:
             values = [record[name] for name in self._amounts]
             # A sum is finite only if every term is.
             usable = math.isfinite(sum(values, 0.0))
-            for name in self.cost_fields:
+            for _, name in self._required:
                 usable = usable and 0 <= record[name] <= LARGEST_AMOUNT
             if usable:
                 for name, codes in self._coded:
@@ -101,7 +105,7 @@ class Records:
         return self._read_carefully(record)
 
     def read_table(self, table: "Table") -> Rows:
-        """A missing number counts as the middle of its range; a cost or a group must be there."""
+        """A missing number counts as the middle of its range; a cost, value or group is needed."""
         from almoner.tables.table import MISSING, UNKNOWN
 
         rows = Rows(np.empty((len(table), len(self.columns))), {}, {})
@@ -112,10 +116,11 @@ class Records:
         for name in self.numbers:
             next(columns)[:] = values = table.numbers(name)
             rows.missing[name] = int(np.isnan(values).sum())
-        for name in self.cost_fields:
+        for role, name in self._required:
             next(columns)[:] = values = table.numbers(name)
             for index in np.flatnonzero(~((values >= 0) & (values <= LARGEST_AMOUNT)))[:1]:
-                raise InputError(f"{table.where(index)}, {_bad_cost(name, values[index].item())}")
+                problem = _bad_amount(role, name, values[index].item())
+                raise InputError(f"{table.where(index)}, {problem}")
         for name, labels in self.levels:
             codes = table.codes(name, labels.names)
             next(columns)[:] = np.maximum(codes, NO_LEVEL)
@@ -190,9 +195,9 @@ class Records:
         if not hasattr(record, "keys"):
             raise InputError(f"a record must be a dict of fields, not a {type(record).__name__}")
         row: list[float] = [_number(name, _field(record, name)) for name in self._amounts]
-        for name, amount in zip(self.cost_fields, row[len(self.numbers) :], strict=True):
+        for (role, name), amount in zip(self._required, row[len(self.numbers) :], strict=True):
             if not 0 <= amount <= LARGEST_AMOUNT:
-                raise InputError(_bad_cost(name, amount))
+                raise InputError(_bad_amount(role, name, amount))
         row += [labels.code(_field(record, name)) for name, labels in self.levels]
         for name, labels in self.groups:
             row.append(labels.code(_field(record, name)))
@@ -217,8 +222,8 @@ def _number(name: str, value: Any) -> float:
     raise InputError(f"{name} must be a finite number, not {value!r}")
 
 
-def _bad_cost(name: str, value: float) -> str:
-    return f"{name} is a cost, so it must be a number of 0 or more, not {_shown(value)}"
+def _bad_amount(role: str, name: str, value: float) -> str:
+    return f"{name} is a {role}, so it must be a number of 0 or more, not {_shown(value)}"
 
 
 def _bad_group(name: str, value: object, labels: Labels) -> str:

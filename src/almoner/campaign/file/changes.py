@@ -69,6 +69,7 @@ def obstacles(old: Spec, new: Spec) -> Iterator[str]:
         yield f"arms: the fallback is {fallback!r}; keep it first"
     if gone := _missing(old.arms, new.arms):
         yield f"arms: {gone} may have been given; keep it, with retired = true"
+    yield from _revalued(old, new)
     if gone := _missing(old.budgets, new.budgets):
         yield f"budgets: {gone} may have been charged; keep it"
     if gone := _missing(old.features, new.features):
@@ -96,9 +97,20 @@ def alters_model(old: Spec, new: Spec) -> bool:
     ]
     return (
         learners[0] != learners[1]
-        or old.reward.range != new.reward.range
+        or (old.reward.range, old.reward.better) != (new.reward.range, new.reward.better)
         or any(new.features[name].range != f.range for name, f in old.features.items())
     )
+
+
+def _revalued(old: Spec, new: Spec) -> Iterator[str]:
+    """A number may change, as a price may. But the stored records hold only the fields of then."""
+    before, after = old.values, new.values
+    for name in filter(after.__contains__, before):
+        was, now = before[name], after[name]
+        if was != now and (isinstance(was, str) or isinstance(now, str)):
+            own = old.arms[name].value is not None or new.arms[name].value is not None
+            key = f"arms.{as_key(name)}" if own else "reward"
+            yield f"{key}.value: the stored outcomes are multiplied by {_shown(was)}; keep that"
 
 
 def _ordered(items: Mapping[Name, Value], first: Iterable[Name]) -> dict[Name, Value]:

@@ -13,6 +13,7 @@ from almoner.campaign.file.node import Node, as_key, listing, suggest
 from almoner.campaign.file.spec import (
     VECTOR_COLUMNS,
     Arm,
+    Better,
     Cost,
     Fairness,
     Feature,
@@ -41,6 +42,7 @@ _LARGEST = 1e100
 _AMOUNT = "an amount of 0 or more"
 _COLUMN = "a field's name, as text"
 _KINDS: tuple[Literal["binary", "number"], ...] = ("binary", "number")
+_DIRECTIONS: tuple[Better, ...] = ("higher", "lower")
 _PAYMENTS: tuple[Literal["on_success"], ...] = ("on_success",)
 _COST_FORMS = ({"amount"}, {"amount", "paid"}, {"field"}, {"max"}, {"max", "reported"})
 
@@ -166,7 +168,16 @@ def _reward(node: Node) -> Reward:
         field=_optional_column(keys["field"]) or "reward",
         kind=kind,
         range=_range(keys["range"]) if kind == "number" else None,
+        value=_value(keys["value"]),
+        better=keys["better"].one_of(_DIRECTIONS) if keys["better"].given else "higher",
     )
+
+
+def _value(node: Node) -> str | float | None:
+    wanted = "a field's name, or a number of 0 or more"
+    if not node.given:
+        return None
+    return node.text(wanted) if isinstance(node.value, str) else node.number(wanted, 0, _LARGEST)
 
 
 def _features(node: Node) -> dict[str, Feature]:
@@ -206,18 +217,13 @@ def _check_budget(node: Node, name: str, budgets: Mapping[str, float]) -> None:
 def _arms(node: Node, budgets: Mapping[str, float], reward: Reward) -> dict[str, Arm]:
     nodes = node.table("a table for each arm, such as [arms.nothing]", MAX_ARMS)
     if len(nodes) < 2:
-        node.refuse("give at least two arms, the free fallback first, each as [arms.NAME]")
+        node.refuse("give at least two arms, the fallback first, each as [arms.NAME]")
     _check_distinct(nodes.items())
     arms = {name: _arm(arm, budgets, reward) for name, arm in nodes.items()}
     _check_arm_features(node, arms)
     name, fallback = next(iter(arms.items()))
     if fallback.retired:
         node.at(name, "retired").refuse("the first arm is the fallback, and cannot be retired")
-    for budget, cost in fallback.cost.items():
-        if cost.declared != 0:
-            node.at(name, "cost", budget).refuse(
-                "the first arm is the fallback and must cost nothing; put a free arm first"
-            )
     return arms
 
 
@@ -232,6 +238,7 @@ def _arm(node: Node, budgets: Mapping[str, float], reward: Reward) -> Arm:
         cost={budget: _cost(cost, reward) for budget, cost in costs.items()},
         retired=keys["retired"].flag(),
         features={name: _arm_feature(feature) for name, feature in features.items()},
+        value=_value(keys["value"]),
     )
 
 
@@ -388,7 +395,11 @@ def _request_fields(root: Node, spec: Spec) -> Iterator[tuple[str, Node]]:
         yield name, root.at("features", name)
     for index, rule in enumerate(spec.fairness):
         yield rule.by, Node(None, root.source, f"fairness[{index}].by")
+    if isinstance(spec.reward.value, str):
+        yield spec.reward.value, root.at("reward", "value")
     for name, arm in spec.arms.items():
+        if isinstance(arm.value, str):
+            yield arm.value, root.at("arms", name, "value")
         for budget, cost in arm.cost.items():
             if cost.field:
                 yield cost.field, root.at("arms", name, "cost", budget, "field")

@@ -13,13 +13,20 @@ DEFAULT_POLICY = "EffectThompson"
 # The model gets at most this many columns for one vector.
 VECTOR_COLUMNS = 128
 
+Better = Literal["higher", "lower"]
+
 
 class Reward(Struct, frozen=True, kw_only=True):
-    """What a decision earns: 0 or 1, or a number whose usual span is `range`."""
+    """A decision's outcome: 0 or 1, or a number whose usual span is `range`.
+
+    `value`, a field of the request or a number, multiplies it.
+    """
 
     field: str = "reward"
     kind: Literal["binary", "number"]
     range: tuple[float, float] | None = None
+    value: str | float | None = None
+    better: Better = "higher"
 
 
 class Feature(Struct, frozen=True, kw_only=True):
@@ -61,6 +68,11 @@ class Arm(Struct, frozen=True, kw_only=True):
     cost: dict[str, Cost] = {}
     retired: bool = False
     features: dict[str, bool | float | str] = {}
+    value: str | float | None = None  # In place of the reward's.
+
+    @property
+    def free(self) -> bool:
+        return all(cost.declared == 0 for cost in self.cost.values())
 
 
 class Fairness(Struct, frozen=True, kw_only=True):
@@ -110,3 +122,22 @@ class Spec(Struct, frozen=True, kw_only=True):
     fairness: tuple[Fairness, ...] = ()
     log: LogColumns | None = None
     policy: dict[str, Any] | None = None
+
+    @property
+    def fallback(self) -> Arm:
+        return next(iter(self.arms.values()))
+
+    @property
+    def values(self) -> dict[str, str | float]:
+        """By arm: the field or the number that multiplies its outcome."""
+        common = 1.0 if self.reward.value is None else self.reward.value
+        return {name: common if a.value is None else a.value for name, a in self.arms.items()}
+
+    @property
+    def valued(self) -> bool:
+        return any(value != 1 for value in self.values.values())
+
+
+def direction(better: Better) -> int:
+    """The sign that turns a change of reward into an improvement."""
+    return 1 if better == "higher" else -1

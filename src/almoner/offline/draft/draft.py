@@ -165,9 +165,9 @@ class _Drafter:
             f"cash = {math.ceil(self.horizon / 4)}  # EDIT: the total for the whole horizon",
             "",
             *["# EDIT: name the arms, or pass --arm COLUMN."] * (not self.arm),
-            "# The first arm is the fallback and costs nothing. A cost may also be",
+            "# The first arm is the fallback, and is usually free. A cost may also be",
             '# { field = "COLUMN" }, { amount = 1, paid = "on_success" } or { max = 1 }.',
-            f"[arms.{as_key(self.fallback)}]  # EDIT if this is not the free arm",
+            f"[arms.{as_key(self.fallback)}]  # EDIT if this is not the fallback",
         ]
         for name in self.names:
             if name != self.fallback:

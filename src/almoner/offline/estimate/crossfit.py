@@ -9,10 +9,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from almoner import checks
-from almoner.budget.optimum import optimum
+from almoner.budget.optimum import Infeasible, optimum
 from almoner.budget.rules.constraints import Constraints
 from almoner.budget.rules.parity import Parity
 from almoner.campaign.file import read_spec
+from almoner.campaign.file.spec import direction
 from almoner.campaign.state import State
 from almoner.errors import InputError
 from almoner.models.request import Request
@@ -25,6 +26,10 @@ ADAPTIVE = (
     "arm. Only inverse propensity is unbiased on such a log, and only for a policy that was fixed "
     "beforehand and keeps to arms that were open; the other estimates are approximate. Arms that "
     "it seldom gave make the intervals wide."
+)
+UNAFFORDABLE = (
+    "No policy can serve every request within these budgets and rules. The figures are those of "
+    "giving the cheapest arm, which passes a cap; a live campaign would refuse some requests."
 )
 _FOLDS = 5
 # Prices are solved on at most this many rows of a fold.
@@ -46,6 +51,7 @@ class CrossFit:
     def __init__(self, campaign: Any, source: Any, seed: int | None) -> None:
         spec = replace(read_spec(getattr(campaign, "spec", campaign)), policy=None)
         self.spec, self.state = spec, State(spec)
+        self.sign = direction(spec.reward.better)
         self.log = log = read_log(self.state, source)
         self.warnings = [ADAPTIVE] * log.reading.adaptive + log.reading.warnings
         self.own = Terms(
@@ -71,7 +77,7 @@ class CrossFit:
                 Request(shape),
                 log.rows,
                 log.arms,
-                log.rewards,
+                log.outcomes,
                 log.reported,
                 others[log.arms[others] >= 0],
                 fold,
@@ -82,7 +88,10 @@ class CrossFit:
         self._noise = random.uniform(-_JITTER, _JITTER, self.rewards.shape)
 
     def best(self, terms: Terms) -> tuple[Floats, Floats]:
-        """The policy that the predictions favour under these terms, and each budget's price."""
+        """The policy that the predictions favour under these terms, and each budget's price.
+
+        If no policy keeps the terms, it is the cheapest one, and the prices are NaN.
+        """
         binding = [i for i, tolerance in enumerate(terms.tolerances) if math.isfinite(tolerance)]
         rules = self.state.policy.parity
         parity = [Parity(rules[i].budget, rules[i].shares, terms.tolerances[i]) for i in binding]
@@ -90,14 +99,21 @@ class CrossFit:
         chosen, all_prices = np.zeros(len(self.log), np.int64), []
         for fold in self.folds:
             costs, groups = self.costs[fold], np.ascontiguousarray(self._groups[fold][:, binding])
-            scores = self.rewards[fold] - self.rewards[fold, :1]
+            scores = self.sign * (self.rewards[fold] - self.rewards[fold, :1])
             scores += self._noise[fold] * (np.abs(scores).mean() or 1.0)
             scores[:, ~self.state.encoder.offered] = -np.inf
             prices = np.zeros(len(constraints.caps))
             if len(prices):
                 some = slice(_PRICED_ROWS)
                 members = groups[some] if parity else None
-                prices = optimum(scores[some], costs[some], terms.budgets, parity, members).prices
+                try:
+                    prices = optimum(
+                        scores[some], costs[some], terms.budgets, parity, members
+                    ).prices
+                except Infeasible:
+                    chosen[fold] = self._sizes(costs).argmin(axis=1)
+                    all_prices.append(np.full(len(terms.budgets), np.nan))
+                    continue
             room = np.zeros(len(prices)), np.zeros(len(terms.budgets))
             subtract_prices(constraints, prices, groups, costs, scores, *room)
             chosen[fold] = scores.argmax(axis=1)
@@ -105,13 +121,15 @@ class CrossFit:
         return certain(chosen, self.rewards.shape[1]), np.mean(all_prices, axis=0)
 
     def blind(self, budgets: Floats) -> Floats:
-        """A paid arm at random, for as large a share of everyone as the budgets allow."""
+        """The cheapest arm, or a dearer one at random for as many as the budgets allow."""
         costs, offered = self.costs.mean(axis=0), self.state.encoder.offered
-        paid = costs.any(axis=1) & offered if costs[offered].any() else offered
-        spend = costs[paid].mean(axis=0)
-        share = np.min(budgets[spend > 0] / spend[spend > 0], initial=1.0)
+        sizes = self._sizes(costs)
+        cheapest, dearer = sizes.argmin(), offered & (sizes > sizes.min())
+        paid = dearer if dearer.any() else offered
+        extra, spare = costs[paid].mean(axis=0) - costs[cheapest], budgets - costs[cheapest]
+        share = max(np.min(spare[extra > 0] / extra[extra > 0], initial=1.0), 0.0)
         mixture = share * paid / paid.sum()
-        mixture[0] += 1 - share
+        mixture[cheapest] += 1 - share
         return np.tile(mixture, (len(self.log), 1))
 
     def always(self, arm: int) -> Floats:
@@ -139,3 +157,8 @@ class CrossFit:
         """
         blind = Weighting(self.log.arms, self.log.probabilities, self.blind(budgets))
         return self.reward(weighting).minus(self.reward(blind)).variance
+
+    def _sizes(self, costs: Floats) -> Floats:
+        """Each arm's costs in one number, as shares of the budgets; infinite if it is retired."""
+        shares = costs / np.where(self.own.budgets > 0, self.own.budgets, 1.0)
+        return np.where(self.state.encoder.offered, shares.sum(axis=-1), np.inf)

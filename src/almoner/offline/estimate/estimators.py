@@ -41,6 +41,10 @@ class Estimate(Struct, frozen=True):
         margin = Z_95 * math.sqrt(variance)
         return cls(float(value), (float(value - margin), float(value + margin)))
 
+    def times(self, factor: float) -> "Estimate":
+        low, high = sorted(factor * end for end in self.interval)
+        return Estimate(factor * self.value, (low, high))
+
 
 class Estimates(Struct, frozen=True):
     """`doubly_robust` is None where there were no predictions."""

@@ -13,7 +13,7 @@ from almoner.campaign.features.records import NO_LEVEL, Labels
 from almoner.campaign.file.node import suggest
 from almoner.errors import InputError
 from almoner.models.request import Request
-from almoner.offline.estimate.crossfit import CrossFit
+from almoner.offline.estimate.crossfit import UNAFFORDABLE, CrossFit
 from almoner.offline.estimate.estimators import Estimates, Floats, certain, check_policy
 from almoner.offline.kernels import weigh_all
 from almoner.offline.logs.reader import Reading
@@ -44,13 +44,15 @@ def evaluate(campaign: Any, log: Any, policy: Any = None, *, seed: int | None = 
     Only the first is held to the budgets. Raises `InputError` if the log does not cover the policy.
     """
     fit = CrossFit(campaign, log, seed)
-    weighting = fit.weigh(fit.best(fit.own)[0] if policy is None else _probabilities(fit, policy))
+    chances, prices = fit.best(fit.own) if policy is None else (_probabilities(fit, policy), 0.0)
+    weighting = fit.weigh(chances)
     shared = fit.shared_variance(weighting, fit.own.budgets) if policy is None else 0.0
     spend = {
         name: weighting.estimates(fit.log.costs[:, budget], fit.costs[:, :, budget])
         for budget, name in enumerate(fit.spec.budgets)
     }
     warnings = fit.warnings + [_SEEN] * isinstance(policy, Campaign)
+    warnings += [UNAFFORDABLE] * bool(np.isnan(prices).any())
     reward = weighting.estimates(fit.log.rewards, fit.rewards, shared)
     return Evaluation(reward, spend, fit.log.reading, warnings)
 
@@ -86,7 +88,7 @@ def _frozen(fit: CrossFit, campaign: Campaign) -> Floats:
         (list(spec.arms.items()), list(spec.features.items()), [list(r.shares) for r in rules])
         for spec, rules in ((ours, ours.fairness), (theirs, theirs.fairness))
     ]
-    if layouts[0] != layouts[1] or fit.state.records.fields != campaign.state.records.fields:
+    if layouts[0] != layouts[1] or fit.state.records.columns != campaign.state.records.columns:
         raise InputError("policy: that campaign has other arms, features or groups than this one")
     state, chances = campaign.state, np.zeros(fit.rewards.shape)
     weigh_all(deepcopy(state.engine), state.encoder, Request(state.shape), fit.log.rows, chances)

@@ -10,7 +10,8 @@ import polars as pl
 from msgspec import Struct
 
 from almoner import checks
-from almoner.offline.estimate.crossfit import CrossFit, Terms
+from almoner.campaign.file.spec import Better
+from almoner.offline.estimate.crossfit import UNAFFORDABLE, CrossFit, Terms
 from almoner.offline.estimate.estimators import Estimate, Scores, Weighting
 from almoner.offline.groups import Rule, arm_shares, describe_rule
 from almoner.offline.logs.reader import Reading
@@ -37,9 +38,14 @@ class Point(Struct, frozen=True):
     fairness: list[Rule]
     effective_rows: float
 
+    @property
+    def affordable(self) -> bool:
+        """If not, this is the cheapest policy, and it has no prices."""
+        return not any(map(math.isnan, self.prices.values()))
+
 
 class BudgetStep(Struct, frozen=True):
-    """`worth` is the total reward that each further unit buys, from here to the next step."""
+    """`worth` is how much each further unit improves the total reward, up to the next step."""
 
     total: float
     worth: Estimate | None
@@ -65,6 +71,7 @@ class Frontier(Struct, frozen=True):
     reward_field: str
     log: Reading
     warnings: list[str]
+    better: Better = "higher"
 
     def __repr__(self) -> str:
         return repr(self.summary())
@@ -114,7 +121,8 @@ def frontier(
         spec.horizon,
         spec.reward.field,
         tracer.fit.log.reading,
-        tracer.fit.warnings,
+        tracer.fit.warnings + [UNAFFORDABLE] * (not tracer.own[0].affordable),
+        spec.reward.better,
     )
 
 
@@ -131,16 +139,16 @@ class _Tracer:
         for multiple in multiples if total else [1.0]:
             budgets = own.budgets.copy()
             budgets[budget] *= multiple
-            steps.append(
-                self.own if multiple == 1 else self._measure(own._replace(budgets=budgets))
-            )
+            step = self.own if multiple == 1 else self._measure(own._replace(budgets=budgets))
+            if multiple == 1 or step[0].affordable:
+                steps.append(step)
             # Money that no fold's policy can use ends the curve.
-            if multiple > 1 and steps[-1][0].prices[name] == 0:
+            if multiple > 1 and step[0].prices[name] == 0:
                 break
         worths: list[Estimate | None] = []
         for (low, before), (high, after) in pairwise(steps):
             units = (high.budgets[name] - low.budgets[name]) / self.fit.spec.horizon
-            worths.append(_difference(after, before, units))
+            worths.append(_difference(after, before, self.fit.sign * units))
         return [
             BudgetStep(point.budgets[name], worth, point)
             for (point, _), worth in zip(steps, [*worths, None], strict=True)
@@ -156,9 +164,10 @@ class _Tracer:
         lifted = at(math.inf)
         tried = {float(f"{share * lifted[0].fairness[rule].gap:.2g}") for share in _GAP_SHARES}
         steps = {tolerance: at(tolerance) for tolerance in tried - {own.tolerances[rule]}}
+        steps = {tolerance: step for tolerance, step in steps.items() if step[0].affordable}
         steps |= {own.tolerances[rule]: self.own, math.inf: lifted}
         return [
-            ToleranceStep(tolerance, _difference(lifted[1], scores), point)
+            ToleranceStep(tolerance, _difference(lifted[1], scores, self.fit.sign), point)
             for tolerance, (point, scores) in sorted(steps.items())
         ]
 

@@ -73,7 +73,8 @@ class Log:
     rows: Floats
     groups: Floats  # The columns of `rows` that hold each rule's group.
     arms: Ints
-    rewards: Floats
+    outcomes: Floats
+    rewards: Floats  # The outcomes, times their values.
     probabilities: Floats  # NaN if they were not asked for.
     costs: Floats  # Per budget: what the logged arm cost.
     reported: Floats  # Per budget: a cost with a max as reported, else NaN.
@@ -164,7 +165,8 @@ def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
         adaptive=adaptive,
         warnings=warnings,
     )
-    return Log(reading, kept, rows.values, groups, arms, rewards, chances, costs, reported)
+    earned = rewards * state.encoder.values(rows.values, np.maximum(arms, 0))
+    return Log(reading, kept, rows.values, groups, arms, rewards, earned, chances, costs, reported)
 
 
 def _nonzero(counts: dict[str, int]) -> dict[str, int]:

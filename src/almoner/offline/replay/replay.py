@@ -105,20 +105,27 @@ class _Replayer:
         random.shuffle(order)
         matched = {name: self._match(engine, order, index) for name, engine in self.engines.items()}
         matched["fallback"] = order[log.arms[order] == 0][:horizon].copy()
-        if (reached := min(map(len, matched.values()))) < horizon:
-            raise self._too_short(reached)
+        if len(matched["fallback"]) < horizon:
+            raise self._too_short(len(matched["fallback"]))
         return matched
 
     def _match(self, fresh: Engine, order: Ints, index: int) -> Ints:
         state, log, engine = self.state, self.log, deepcopy(fresh)
         engine.reseed(self.seed, index)
         request, matched, count = Request(state.shape), np.empty(state.spec.horizon, np.int64), 0
-        columns = log.rows, log.arms, log.rewards, log.reported
+        columns = log.rows, log.arms, log.outcomes, log.reported
+        refused = np.zeros(1, np.int64)
         for start in range(0, len(order), _ROWS_PER_CALL):
             if count == len(matched) or self.stopped:
                 break
             offered = order[start : start + _ROWS_PER_CALL]
-            count += match(engine, state.encoder, request, *columns, offered, matched[count:])
+            count += match(
+                engine, state.encoder, request, *columns, offered, matched[count:], refused
+            )
+        if refused[0] and not count:
+            raise InputError("budgets: no arm is affordable even once; raise them")
+        if not refused[0] and count < len(matched):
+            raise self._too_short(count)
         return matched[:count]
 
     def _too_short(self, reached: int) -> InputError:

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 from msgspec import Struct
+from msgspec.structs import replace
 
+from almoner.campaign.file.spec import Better, direction
 from almoner.offline.estimate.estimators import Estimate
 from almoner.offline.groups import Rule, arm_shares, describe_rule
 from almoner.offline.logs.reader import Reading
@@ -39,6 +41,7 @@ class Replay:
     reward_field: str
     log: Reading
     runs: list[dict[str, Tally]]
+    better: Better = "higher"
 
     def __repr__(self) -> str:
         return repr(self.summary())
@@ -59,20 +62,27 @@ class Replay:
 def summarise(
     state: "State", reading: Reading, runs: list[dict[str, Tally]], errors: RunErrors
 ) -> Replay:
-    spec, policies = state.spec, {}
+    spec, policies, sign = state.spec, {}, direction(state.spec.reward.better)
     for name in POLICIES:
         tallies, reward = [run[name] for run in runs], errors.estimate(name)
         spent = np.max([tally.spending[:, -1] for tally in tallies], axis=0)
         policies[name] = Outcome(
             reward.value,
             reward.interval,
-            min(tally.reward for tally in tallies),
+            sign * min(sign * tally.reward for tally in tallies),
             dict(zip(state.budgets, spent.tolist(), strict=True)),
             arm_shares(spec, np.sum([tally.arms for tally in tallies], axis=0)),
             [_rule(state, tallies, rule) for rule in range(len(spec.fairness))],
         )
     lift = {name: errors.estimate("campaign", less=name) for name in POLICIES[1:]}
-    return Replay(policies, lift, spec.horizon, spec.budgets, spec.reward.field, reading, runs)
+    if (fewest := min(tally.decisions for run in runs for tally in run.values())) < spec.horizon:
+        warning = (
+            f"No arm was affordable after as few as {fewest:,} of the {spec.horizon:,} decisions, "
+            "so later requests were refused. Rewards are per decision that was made."
+        )
+        reading = replace(reading, warnings=[*reading.warnings, warning])
+    field, better = spec.reward.field, spec.reward.better
+    return Replay(policies, lift, spec.horizon, spec.budgets, field, reading, runs, better)
 
 
 def _rule(state: "State", tallies: list[Tally], index: int) -> Rule:

@@ -29,6 +29,7 @@ class GroupTally:
 @dataclass(frozen=True)
 class Tally:
     reward: float
+    decisions: int  # Fewer than the horizon, if the money ran out.
     spending: Floats  # Per budget, at each checkpoint.
     arms: Ints
     groups: list[GroupTally]
@@ -40,24 +41,29 @@ def checkpoints(horizon: int) -> Ints:
 
 def tally_run(state: "State", log: Log, rows: Ints) -> Tally:
     costs = log.costs[rows]
-    spending = costs.cumsum(axis=0)[checkpoints(len(rows)) - 1].T
+    spending = costs.cumsum(axis=0)[_reached(state, rows) - 1].T
     # Summed exactly and shown as people write it, so that 5,000 × 0.05 is 250.
     spending[:, -1] = [float(f"{math.fsum(column):.15g}") for column in costs.T]
     return Tally(
         float(log.rewards[rows].mean()),
+        len(rows),
         spending,
         np.bincount(log.arms[rows], minlength=state.shape.n_arms),
         [_tally_groups(state, log, rows, rule) for rule in range(len(state.spec.fairness))],
     )
 
 
+def _reached(state: "State", rows: Ints) -> Ints:
+    return np.minimum(checkpoints(state.spec.horizon), len(rows))
+
+
 def _tally_groups(state: "State", log: Log, rows: Ints, rule: int) -> GroupTally:
     parity, n_arms = state.policy.parity[rule], state.shape.n_arms
     groups, costs = log.groups[rows, rule].astype(np.int64), log.costs[rows, parity.budget]
-    size, rounds = len(parity.shares), checkpoints(len(rows))
+    size, rounds = len(parity.shares), _reached(state, rows)
     gaps, widest = np.zeros((size, len(rounds))), 0.0
     for group, share in enumerate(parity.shares):
-        gap = (costs * ((groups == group) / share - 1)).cumsum() / len(rows)
+        gap = (costs * ((groups == group) / share - 1)).cumsum() / state.spec.horizon
         gaps[group], widest = gap[rounds - 1], max(widest, np.abs(gap).max())
     return GroupTally(
         np.bincount(groups * n_arms + log.arms[rows], minlength=size * n_arms).reshape(size, -1),

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from almoner import checks
 from almoner.campaign.file import read_spec
+from almoner.campaign.file.spec import direction
 from almoner.campaign.state import State
 from almoner.errors import InputError
 from almoner.simulation.problem import Problem
@@ -23,7 +24,7 @@ def from_campaign(
 ) -> Problem:
     """Each round draws one of `records`, a file or frame, under a campaign's budgets and rules.
 
-    `means` holds each record's true mean reward under each arm; the other arguments are those of
+    `means` holds each record's true mean outcome under each arm; the other arguments are those of
     `from_arrays`. A `Campaign` made from the same file is a policy for this problem.
     """
     from almoner.tables.read import read_table
@@ -42,10 +43,12 @@ def from_campaign(
         budget=np.array(list(spec.budgets.values())) / spec.horizon,
         parity=policy.parity,
         groups=table.groups if policy.parity else None,
+        values=table.values if spec.valued else None,
         success_costs=np.array(policy.settings["success_costs"]),
         max_costs=np.array(policy.settings["max_costs"]),
         reported_costs=reported_costs,
     )
+    problem.world.sign = direction(spec.reward.better)
     if state.encoder.any_retired:
         problem.world.requests.allowed = state.encoder.offered[None]
     problem.budget_names, problem.terms["dearest"] = state.budgets, policy.settings["dearest"]

@@ -120,6 +120,7 @@ class RowsProblem(Problem):
     def population(self) -> tuple[Floats, Floats, Ints]:
         world, table = self.world, self.world.requests
         rewards = world.truth * table.values if len(table.values) else world.truth
+        rewards = world.sign * rewards
         if len(table.allowed):
             rewards = np.where(table.allowed, rewards, -np.inf)
         costs = table.costs + world.reported_costs + world.success_costs * world.truth[..., None]

@@ -111,7 +111,7 @@ class Result:
         columns: dict[str, Any] = {
             "run": np.arange(len(regret)),
             "regret": regret,
-            "reward": reward / self.horizon,
+            "reward": self.problem.world.sign * reward / self.horizon,
         }
         columns["realised_reward"] = runs.realised / self.horizon
         for index, budget in enumerate(self.problem.budget_names):
@@ -136,7 +136,7 @@ class Result:
 
     def _history(self, runs: Runs) -> dict[str, Any]:
         columns = {"round": self.rounds, **_spread(runs.regrets)}
-        columns["reward"] = runs.rewards.mean(axis=0) / self.rounds
+        columns["reward"] = self.problem.world.sign * runs.rewards.mean(axis=0) / self.rounds
         for index, budget in enumerate(self.problem.budget_names):
             columns[f"spent {budget}"] = runs.spends[:, :, index].mean(axis=0)
             columns[f"price {budget}"] = runs.prices[:, :, index].mean(axis=0)

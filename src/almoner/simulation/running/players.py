@@ -16,6 +16,13 @@ Player = Engine | PythonEngine
 
 def prepare(name: str, policy: Any, problem: Problem) -> Player:
     """A private copy, so that the caller's policy learns nothing."""
+    lower = isinstance(policy, Campaign) and policy.spec.reward.better == "lower"
+    if lower != (problem.world.sign < 0):
+        ours, theirs = ("lower", "higher") if lower else ("higher", "lower")
+        raise InputError(
+            f"{name} seeks {ours} rewards, but in this problem {theirs} ones are better; "
+            "use a Campaign made from the problem's own file"
+        )
     if isinstance(policy, Campaign):
         _check_fit(name, policy.state.policy, problem)
         return deepcopy(policy.state.engine)

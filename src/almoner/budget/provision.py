@@ -1,0 +1,112 @@
+"""Money that is kept in hand, so that every request still to come can have the fallback."""
+
+import math
+
+import numpy as np
+
+from almoner.budget.costs import Costs
+from almoner.budget.guard import OPEN
+from almoner.compiled import Floats, Ints, Part, kernel
+from almoner.models.request import Request
+
+KEPT = -3  # In place of the constraint that masks an arm.
+
+# The margin, in standard deviations of what the remaining fallbacks will cost, and of what
+# one will cost: a sum of few is far from normal.
+_MARGIN, _LAST_MARGIN = 3.0, 5.0
+# The latest request counts for at least this share of the averages.
+_LEAST_WEIGHT = 1 / 500
+
+
+class Provision(Part):
+    """A free fallback needs none."""
+
+    @kernel(inline=True)
+    def usual(self, budget: int) -> float:
+        """What the fallback costs on average."""
+        return 0.0
+
+    @kernel(inline=True)
+    def mask(
+        self,
+        request: Request,
+        costs: Costs,
+        expected: Floats,
+        room: Floats,
+        later: float,
+        blockers: Ints,
+    ) -> None:
+        """Mark as KEPT the arms that would leave too little `room` for the `later` requests."""
+
+    @kernel(inline=True)
+    def note(self, request: Request, costs: Costs, expected: Floats) -> None:
+        """Count a request that was decided."""
+
+
+class FallbackProvision(Provision):
+    """Keeps the fallback's mean cost for each later request, a margin, and one whole hold.
+
+    That is exact for a fixed cost. It masks only arms that are dearer than an open fallback, so
+    it never refuses a request.
+    """
+
+    seen: int
+    means: Floats  # Per budget, over recent requests, like the next.
+    variances: Floats
+
+    def __init__(self, n_budgets: int) -> None:
+        self.means, self.variances = np.zeros((2, n_budgets))
+
+    @kernel(inline=True)
+    def usual(self, budget: int) -> float:
+        return float(self.means[budget])
+
+    @kernel
+    def mask(
+        self,
+        request: Request,
+        costs: Costs,
+        expected: Floats,
+        room: Floats,
+        later: float,
+        blockers: Ints,
+    ) -> None:
+        for budget in range(len(self.means) if blockers[0] == OPEN and later > 0.0 else 0):
+            mean, variance = self._with(request, costs, expected, budget)
+            last = costs.maxima[0, budget] or _LAST_MARGIN * math.sqrt(variance)
+            spare = room[budget] - (later * mean + _MARGIN * math.sqrt(later * variance) + last)
+            if spare < 0.0 and self._has_free_arm(request, costs, budget, blockers):
+                continue  # The fallback cannot be had by all, and nobody need be refused.
+            for arm in range(1, request.n_arms):
+                worst = costs.worst(request, arm, budget)
+                dearer = expected[arm, budget] > expected[0, budget]
+                dearer |= worst > costs.worst(request, 0, budget)
+                if blockers[arm] == OPEN and dearer and worst > spare:
+                    blockers[arm] = KEPT
+
+    @kernel
+    def note(self, request: Request, costs: Costs, expected: Floats) -> None:
+        for b in range(len(self.means)):
+            self.means[b], self.variances[b] = self._with(request, costs, expected, b)
+        self.seen += 1
+
+    @kernel
+    def _with(
+        self, request: Request, costs: Costs, expected: Floats, budget: int
+    ) -> tuple[float, float]:
+        """The mean and variance, with this request counted."""
+        # Early requests are soon forgotten, since a cost that is learned was then a guess.
+        weight = max(4.0 / (self.seen + 4.0), _LEAST_WEIGHT)
+        step, variance = expected[0, budget] - self.means[budget], self.variances[budget]
+        # No cost from 0 to a maximum varies more about its mean than this (Bhatia and Davis 2000).
+        unknown = expected[0, budget] - request.costs[0, budget]
+        scatter = max(unknown * (costs.maxima[0, budget] - unknown), 0.0)
+        variance += weight * ((1.0 - weight) * step**2 + scatter - variance)
+        return float(self.means[budget] + weight * step), float(variance)
+
+    @kernel
+    def _has_free_arm(self, request: Request, costs: Costs, budget: int, blockers: Ints) -> bool:
+        free = False
+        for arm in range(1, request.n_arms):
+            free |= blockers[arm] == OPEN and costs.worst(request, arm, budget) == 0.0
+        return free

@@ -254,8 +254,6 @@ def test_a_mistake_names_its_key_and_mend(path, value, mend):
     [
         ("reward.kind", "number", "reward.range: missing"),
         ("reward", {"kind": "number", "range": [0, 9]}, "arms.refund.cost.cash.paid: needs"),
-        ("arms.nothing.cost", {"cash": 1}, "arms.nothing.cost.cash: the first arm"),
-        ("arms.nothing.cost", {"cash": {"field": "x"}}, "arms.nothing.cost.cash: the first arm"),
         ("arms", {1: {}, "1": {}}, "arms.1: given twice"),
         ("arms", {1: {}, "1.0": {}}, 'arms."1.0": data cannot tell'),
         ("arms", {"a": {}, " ": {}}, "arms: expected a name that is not blank"),

@@ -203,7 +203,7 @@ def test_history_is_learned_once_and_charges_nothing(anywhere):
     rows = np.tile(np.frombuffer(live.state.records.read(ANN)), (400, 1))
     arms = np.arange(400) % 2 * 4
     history = rows, arms, arms > 0, np.where(arms > 0, 70.0, np.nan)[:, None]
-    assert (live.learn(*history), live.learn(*history)) == (True, False)
+    assert (live.learn(*history), live.learn(*history)) == (len(arms), 0)
     if anywhere:
         live = al.Campaign(campaign(), anywhere)
         assert not live.learn(*history)

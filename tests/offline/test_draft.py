@@ -105,3 +105,20 @@ def test_dates_are_left_out_and_postal_codes_are_levels(log):
     assert "day" not in features
     assert features["zip"] == {"levels": ["10001", "10002"]}
     assert features["prior"] == {"levels": ["N", "Y"]}
+
+
+@pytest.mark.parametrize("buyers", [0.002, 0.011, 0.03])
+def test_the_range_of_a_sparse_reward_covers_the_buyers(buyers):
+    random = np.random.default_rng(0)
+    spend = (random.random(20_000) < buyers) * random.lognormal(4.3, 1, 20_000)
+    log = pl.DataFrame({"arm": random.choice(["nothing", "mail"], 20_000), "reward": spend})
+    low, high = tomllib.loads(al.draft(log))["reward"]["range"]
+    assert low == 0
+    assert np.minimum(spend, high).mean() > 0.9 * spend.mean()
+
+
+def test_a_column_of_lists_is_drafted_as_a_vector():
+    lists = np.random.default_rng(0).random((60, 3)).tolist()
+    columns = {"listed": lists, "written": list(map(str, lists)), "ragged": [*lists[1:], [1.0]]}
+    features = tomllib.loads(al.draft(pl.DataFrame(columns)))["features"]
+    assert features == {"listed": {"size": 3}, "written": {"size": 3}}

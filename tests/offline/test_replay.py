@@ -60,7 +60,18 @@ def test_a_row_that_is_not_matched_leaves_no_trace(world):
     log, matched = read_log(state, world.log(3000)), np.zeros(500, np.int64)
     engine, request = deepcopy(state.engine), Request(state.shape)
     columns = log.rows, log.arms, log.rewards, log.reported
-    assert match(engine, state.encoder, request, *columns, np.arange(3000), matched) == 500
+    assert (
+        match(
+            engine,
+            state.encoder,
+            request,
+            *columns,
+            np.arange(3000),
+            matched,
+            np.zeros(1, np.int64),
+        )
+        == 500
+    )
     for row in matched:
         state.encoder.encode(log.rows[row], request)
         state.engine.propose(request)

@@ -8,6 +8,7 @@ import numpy as np
 
 from almoner.budget.rules.parity import NO_GROUP
 from almoner.budget.totals import Sums
+from almoner.campaign.features.misfits import Misfits
 from almoner.campaign.file.reader import MAX_GROUPS
 from almoner.campaign.ledger.events import STANDINGS
 from almoner.campaign.ledger.settings import Settings
@@ -38,6 +39,7 @@ class Accounts(Part):
     counted_people: Ints  # Per slot, since the rule began, like the next two.
     counted_spent: Sums
     counted_held: Sums
+    misfits: Misfits
 
     def __init__(self, versions: Sequence[Settings], shape: Shape) -> None:
         spec, slots = versions[-1].declared, shape.n_rules * MAX_GROUPS
@@ -53,6 +55,7 @@ class Accounts(Part):
         self.group_given = np.zeros((shape.n_arms, slots), np.int64)
         self.counted_people = np.zeros(slots, np.int64)
         self.group_spent, self.counted_spent, self.counted_held = (Sums(slots) for _ in range(3))
+        self.misfits = Misfits(spec, versions[-1].version)
 
     def inherit(self, old: Self) -> None:
         super().inherit(old)

@@ -194,18 +194,20 @@ class Campaign:
         arms: ArrayLike,
         rewards: ArrayLike,
         costs: ArrayLike | None = None,
-    ) -> bool:
+        *,
+        randomised: bool = True,
+    ) -> int:
         """Learn from past decisions, charging nothing and counting none of them.
 
         `rows` come from `state.records.read_table`, and `arms` are numbers. `costs` has a column
-        per budget, with NaN where none was reported. Returns False, and changes nothing, if the
-        same arrays were learned before.
+        per budget, with NaN where none was reported. Unless the arms were `randomised`, their
+        effects are held lightly. Returns how many rows were learned: those seen before are not.
         """
         from almoner.campaign.ledger.past import teach
 
         state = self.state
         past = state.inputs.past_rows(state.records.check_rows(rows), arms, rewards, costs)
-        return teach(self._ledger, past, state.version, self._clock)
+        return teach(self._ledger, past._replace(randomised=bool(randomised)), state, self._clock)
 
     def status(self) -> Status:
         """Where the campaign stands. Like `explain`, `history` and `export`, it changes nothing."""

@@ -22,12 +22,20 @@ _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 
 
 class PastRows(NamedTuple):
-    """Decisions made elsewhere. `costs` has a column per budget, NaN where no bill is known."""
+    """Decisions made elsewhere. `costs` has a column per budget, NaN where no bill is known.
+
+    Unless they were `randomised`, who was chosen may pass for what the arm did.
+    """
 
     rows: Floats
     arms: Ints
     rewards: Floats
     costs: Floats
+    randomised: bool = True
+
+    def take(self, indices: Ints) -> "PastRows":
+        rows, arms, rewards, costs, randomised = self
+        return PastRows(rows[indices], arms[indices], rewards[indices], costs[indices], randomised)
 
 
 class Inputs:

@@ -109,6 +109,8 @@ class State:
         bills[:, : past.costs.shape[1]] = past.costs
         rows = self.records.translate(past.rows, self.records_at(version))
         self._steps.learn_past(rows, past.arms, past.rewards, bills)
+        if not past.randomised:
+            self.policy.learner.model.distrust()
         self.learned += len(rows)
 
     def take_over(self, old: "State") -> None:

@@ -135,7 +135,7 @@ def read_status(state: State, now: float) -> Status:
         fairness,
         _lift(state),
         changes,
-        _notes(budgets, fairness),
+        _notes(budgets, fairness) + accounts.misfits.notes(state.spec),
     )
 
 

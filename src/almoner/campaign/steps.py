@@ -139,6 +139,7 @@ class Steps(Part):
         accounts.drop_uncounted(version, groups)
         books.totals.constraints.weigh(groups, books.weights)
         if line[WAS] == NEW:
+            accounts.misfits.note(version, line[HEAD : self.bills])
             planned = books.horizon
             books.totals.charge(books.weights, money[:count], 1.0)
             allocator.hold(self.request, arm, money[count:])

@@ -88,14 +88,14 @@ def _sort(words: tuple[str, ...], has_id: bool) -> tuple[Path | None, Path | Non
 
 def _checked(running: "Campaign", record: dict[str, str]) -> dict[str, str]:
     """What is typed is easily mistyped, and an unknown level is no error."""
-    from almoner.campaign.features.records import NO_LEVEL
+    from almoner.campaign.features.records import UNDECLARED
 
     records = running.state.records
     if records.fields and not record:
         pairs = " ".join(f"{field}=..." for field in list(dict.fromkeys(records.fields))[:10])
         raise InputError(f"give a table, --id ID, or a record: {pairs}")
     for field, labels in records.levels:
-        if record.get(field) and labels.code(record[field]) == NO_LEVEL:
+        if labels.read(record.get(field)) == UNDECLARED:
             tell(f"{record[field]!r} is not a declared level of {field}, so it counts as average.")
     return record
 

@@ -15,6 +15,12 @@ def warm_start(
     /,
     *,
     store: live.Store,
+    randomised: Annotated[
+        bool,
+        Parameter(
+            negative=(), help="Its arms were drawn at random, though it has no probabilities."
+        ),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Teach a live campaign from a log, charging nothing to its budgets."""
@@ -24,12 +30,18 @@ def warm_start(
 
     with live.open_matching(campaign, store) as running:
         past = read_log(running.state, log, weighted=False)
-        result = teach(running, past)
+        result = teach(running, past, randomised)
     if as_json:
         print_json(result)
         return
-    done = f"Learned from {result.learned:,} past decisions, and charged nothing."
-    repeat = "This log was learned before; nothing has changed."
-    print_lines(
-        done if result.learned else repeat, *reading_notes(result.log), *past.reading.warnings
-    )
+    done = [f"Learned from {result.learned:,} past decisions, and charged nothing."]
+    if result.repeated:
+        done.append(f"Rows that were learned before, and are passed over: {result.repeated:,}.")
+    if not result.randomised:
+        done.append(
+            "The log has no probabilities, so what it says of the arms' effects is held lightly. "
+            "For a log whose arms were drawn at random, pass --randomised."
+        )
+    if not result.learned:
+        done = ["This log was learned before; nothing has changed."]
+    print_lines(*done, *reading_notes(result.log), *past.reading.warnings)

@@ -51,6 +51,9 @@ class Model(Part):
         """
         self.update(request, arm, reward)
 
+    def distrust(self) -> None:
+        """The rows just learned had arms that were not drawn at random: hold effects lightly."""
+
     @kernel(inline=True)
     def accepts(self, reward: float) -> bool:
         if self.binary:

@@ -11,26 +11,27 @@ from almoner.offline.logs.reader import Log, Reading, read_log
 
 
 class WarmStart(Struct, frozen=True):
-    """`learned` is how many rows were learned: none if the campaign had seen this log before."""
+    """`learned` counts the rows that the campaign had not seen before."""
 
     learned: int
     log: Reading
+    repeated: int = 0
+    randomised: bool = True
 
 
-def warm_start(campaign: Campaign, log: Any) -> WarmStart:
+def warm_start(campaign: Campaign, log: Any, *, randomised: bool = False) -> WarmStart:
     """Learn the rewards and reported costs of past decisions. Nothing is charged or counted.
 
-    No probabilities are needed. But unless the arms were given at random, or by the campaign's own
-    features alone, the model mistakes who was chosen for what the arm did.
+    Unless the log has probabilities, or you state that its arms were `randomised`, who was chosen
+    may pass for what the arm did. The default model then holds the log's effects lightly.
     """
     if not isinstance(campaign, Campaign):
         raise InputError(f"campaign must be a Campaign, not a {type(campaign).__name__}")
-    return teach(campaign, read_log(campaign.state, log, weighted=False))
+    return teach(campaign, read_log(campaign.state, log, weighted=False), randomised)
 
 
-def teach(campaign: Campaign, past: Log) -> WarmStart:
-    # The model is refitted as it goes, and a file sorted by arm or outcome would lead it astray.
-    order = np.random.default_rng(0).permutation(np.flatnonzero(past.arms >= 0))
+def teach(campaign: Campaign, past: Log, randomised: bool = False) -> WarmStart:
+    known, randomised = np.flatnonzero(past.arms >= 0), randomised or past.randomised
     columns = past.rows, past.arms, past.outcomes, past.reported
-    fresh = campaign.learn(*(column[order] for column in columns))
-    return WarmStart(len(order) if fresh else 0, past.reading)
+    learned = campaign.learn(*(column[known] for column in columns), randomised=randomised)
+    return WarmStart(learned, past.reading, len(known) - learned, randomised)

@@ -4,9 +4,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from almoner.tables.labels import FORMULA
+from almoner.tables.labels import FORMULA, NOT_AVAILABLE
 
-NOT_AVAILABLE = ("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "\\n", "-", "–", ".")
 _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _INITIALS = {"y": "1", "n": "0"}
 _CURRENCY = r"\p{Sc}"

@@ -3,14 +3,15 @@
 import copy
 import difflib
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from almoner.errors import InputError
-from almoner.tables.cells import NOT_AVAILABLE, BadCell, as_numbers, as_texts, as_vectors
-from almoner.tables.labels import label_key
+from almoner.tables.cells import BadCell, as_numbers, as_texts, as_vectors
+from almoner.tables.labels import NOT_AVAILABLE, Aliases, label_key
 
 MISSING = -1
 UNKNOWN = -2
@@ -85,6 +86,16 @@ class Table:
         except BadCell as bad:
             raise InputError(f"{self.where(bad.index)}, {column}: {bad}") from None
 
+    def vector_size(self, column: str) -> int | None:
+        """The length of a column's lists, if it holds only lists of numbers, all as long."""
+        with suppress(InputError, BadCell):
+            cells = self._load(column, lists=True)
+            for first in cells.drop_nulls().head(1):
+                size = len(first) if isinstance(first, pl.Series) else str(first).count(",") + 1
+                if size and not as_vectors(cells, size)[1].all():
+                    return size
+        return None
+
     def texts(self, column: str) -> list[str | None]:
         """Values as written but for surrounding spaces, with None where blank."""
         return as_texts(self._load(column)).to_list()
@@ -119,15 +130,19 @@ class Table:
                 labels[code], most[code] = text, count
         return labels, _recode(cells, spellings, codes)
 
-    def codes(self, column: str, levels: Sequence[str]) -> NDArray[np.int64]:
-        """Each row's index in `levels`; MISSING if blank or NA, UNKNOWN if anything else."""
+    def codes(self, column: str, levels: Sequence[str], aliased: bool = False) -> NDArray[np.int64]:
+        """Each row's index in `levels`; MISSING if blank or NA, UNKNOWN if anything else.
+
+        With `aliased`, other plain codings of a level count too.
+        """
+        aliases = Aliases(levels if aliased else ())
         known = dict.fromkeys(NOT_AVAILABLE, MISSING)
         # An export puts ' before text that a spreadsheet would run as a formula.
         known.update({label_key(f"'{level}"): code for code, level in enumerate(levels)})
         known.update({label_key(level): code for code, level in enumerate(levels)})
         cells = as_texts(self._load(column))
         spellings = cells.drop_nulls().unique()
-        codes = [known.get(label_key(text), UNKNOWN) for text in spellings]
+        codes = [known.get(key, aliases.code(key, UNKNOWN)) for key in map(label_key, spellings)]
         return _recode(cells, spellings, codes)
 
     def _matches(self, column: str) -> list[str]:

@@ -78,8 +78,8 @@ def _fields(state: State, version: int, rows: list[bytes]) -> dict[str, pl.Serie
             fields[name] = pl.Series(values, dtype=pl.Array(pl.Float64, values.shape[1]))
         elif labels is None:
             fields[name] = pl.Series(values, nan_to_null=True)
-        else:  # The code of an unknown level, −1, picks the blank at the end.
-            fields[name] = pl.Series([*labels, None]).gather(values.astype(np.int64))
+        else:  # The negative codes pick the blanks at the end.
+            fields[name] = pl.Series([*labels, None, None]).gather(values.astype(np.int64))
     return fields
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from almoner.campaign.batches import sheets
+from almoner.campaign.features.misfits import miscoded
 from almoner.campaign.ledger.ids import AUTOMATIC
 from almoner.campaign.state import State
 from almoner.compiled import Floats
@@ -56,6 +57,8 @@ def read_people(state: State, source: object) -> People:
     wanted = None if state.spec.id is None else [column, *fields]
     table = read_table(source, wanted, vectors=state.records.vectors)
     rows, missing, unknown = state.records.read_table(table)
+    for fault in miscoded(state.spec, rows):
+        raise InputError(f"{table.name}, {fault}")
     for counts, what in [(missing, "no value"), (unknown, "a level that is not declared")]:
         for field, count in counts.items():
             if count:

@@ -34,8 +34,9 @@ def _pairs(
     codes = then.columns[then.first_code :]
     for (role, name), old in zip(then.columns, array("d", stored), strict=True):
         if (new := values.get((role, name))) is not None:
-            added_since = role == "level" and new >= known[name]
-            pairs.append((old, NO_LEVEL if added_since else new, (role, name) in codes))
+            if role == "level":  # To those settings, a level that was added since was none.
+                old, new = (code if 0 <= code < known[name] else NO_LEVEL for code in (old, new))
+            pairs.append((old, new, (role, name) in codes))
     return pairs
 
 

@@ -18,19 +18,20 @@ from almoner.campaign.file.spec import Spec
 from almoner.checks import LARGEST_AMOUNT
 from almoner.compiled import Floats
 from almoner.errors import InputError
-from almoner.tables.labels import is_missing, label_key
+from almoner.tables.labels import NOT_AVAILABLE, Aliases, is_missing, label_key
 
 if TYPE_CHECKING:
     from almoner.tables.table import Table
 
-NO_LEVEL = -1
+# In place of a code: a blank, and a value that is not a declared level. Tables use the same.
+NO_LEVEL, UNDECLARED = -1, -2
 
 
 class Labels:
     """The codes of a list of names, under any spelling that `label_key` counts as the same."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        self.names = list(names)
+        self.names, self._aliases = list(names), Aliases(names)
         self._by_key = {label_key(name): code for code, name in enumerate(names)}
         # The usual spellings are found without normalising them.
         self.usual: dict[Any, int] = {name: code for code, name in enumerate(names)}
@@ -43,6 +44,13 @@ class Labels:
         with suppress(KeyError, TypeError):
             return self.usual[value]
         return NO_LEVEL if is_missing(value) else self._by_key.get(label_key(value), NO_LEVEL)
+
+    def read(self, value: object) -> int:
+        """As `code`, for a field of a record: it takes plain aliases, and may give UNDECLARED."""
+        if (code := self.code(value)) != NO_LEVEL or is_missing(value):
+            return code
+        key = label_key(value)
+        return NO_LEVEL if key in NOT_AVAILABLE else self._aliases.code(key, UNDECLARED)
 
 
 class Rows(NamedTuple):
@@ -106,8 +114,6 @@ class Records:
 
     def read_table(self, table: "Table") -> Rows:
         """A missing number counts as the middle of its range; a cost, value or group is needed."""
-        from almoner.tables.table import MISSING, UNKNOWN
-
         rows = Rows(np.empty((len(table), len(self.columns))), {}, {})
         for name, entries in self._split(rows.values):
             entries[:], blank = table.vectors(name, self.vectors[name])
@@ -122,12 +128,11 @@ class Records:
                 problem = _bad_amount(role, name, values[index].item())
                 raise InputError(f"{table.where(index)}, {problem}")
         for name, labels in self.levels:
-            codes = table.codes(name, labels.names)
-            next(columns)[:] = np.maximum(codes, NO_LEVEL)
-            rows.missing[name] = int((codes == MISSING).sum())
-            rows.unknown[name] = int((codes == UNKNOWN).sum())
+            next(columns)[:] = codes = table.codes(name, labels.names, aliased=True)
+            rows.missing[name] = int((codes == NO_LEVEL).sum())
+            rows.unknown[name] = int((codes == UNDECLARED).sum())
         for name, labels in self.groups:
-            next(columns)[:] = codes = table.codes(name, labels.names)
+            next(columns)[:] = codes = table.codes(name, labels.names, aliased=True)
             for index in np.flatnonzero(codes < 0)[:1]:
                 value = table.take([index]).texts(name)[0]
                 raise InputError(f"{table.where(index)}, {_bad_group(name, value, labels)}")
@@ -176,7 +181,7 @@ class Records:
             raise InputError("rows: the entries of a vector must be finite")
         coded = zip(self.levels + self.groups, values.T[self.first_code :], strict=True)
         for index, ((name, labels), codes) in enumerate(coded):
-            lowest = NO_LEVEL if index < len(self.levels) else 0
+            lowest = UNDECLARED if index < len(self.levels) else 0
             if not np.isin(codes, range(lowest, len(labels.names))).all():
                 raise InputError(f"rows: {name} must hold codes below {len(labels.names)}")
         return values
@@ -198,10 +203,10 @@ class Records:
         for (role, name), amount in zip(self._required, row[len(self.numbers) :], strict=True):
             if not 0 <= amount <= LARGEST_AMOUNT:
                 raise InputError(_bad_amount(role, name, amount))
-        row += [labels.code(_field(record, name)) for name, labels in self.levels]
+        row += [labels.read(_field(record, name)) for name, labels in self.levels]
         for name, labels in self.groups:
-            row.append(labels.code(_field(record, name)))
-            if row[-1] == NO_LEVEL:
+            row.append(labels.read(_field(record, name)))
+            if row[-1] < 0:
                 raise InputError(_bad_group(name, _field(record, name), labels))
         return self._read_vectors(record) + self._pack(*row)
 

@@ -65,6 +65,10 @@ class Ledger(ABC):
     def count_notes(self, id: str) -> int: ...
 
     @abstractmethod
+    def past_notes(self) -> list[Note]:
+        """Those that hold the rows of warm starts, oldest first."""
+
+    @abstractmethod
     def history(self, last: Event) -> list[Event]:
         """Every event of a decision, up to that one."""
 

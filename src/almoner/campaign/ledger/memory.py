@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any, NoReturn
 
-from almoner.campaign.ledger.events import WAITING, Event, Note
+from almoner.campaign.ledger.events import PAST_ROWS, WAITING, Event, Note
 from almoner.campaign.ledger.ledger import Alike, Ledger, Waiting, with_latest
 from almoner.campaign.state import State
 from almoner.errors import InputError
@@ -61,6 +61,9 @@ class MemoryLedger(Ledger):
 
     def count_notes(self, id: str) -> int:
         return len(self.notes(id))
+
+    def past_notes(self) -> list[Note]:
+        return [e for e in self._entries if isinstance(e, Note) and e.kind == PAST_ROWS]
 
     def history(self, last: Event) -> list[Event]:
         return [last] if last.before is None else [*self.history(last.before), last]

@@ -45,7 +45,7 @@ def _take_events(state: State, events: list[Event]) -> None:
 
 def _take_note(state: State, note: Note) -> State:
     if note.kind == PAST_ROWS:
-        past = _unpack_past_rows(note)
+        past = unpack_past_rows(note)
         _check_rewards(state, past.rewards)
         state.learn(past, note.version)
     elif note.kind == SETTINGS and note.version > state.version:
@@ -56,10 +56,11 @@ def _take_note(state: State, note: Note) -> State:
     return state
 
 
-def _unpack_past_rows(note: Note) -> PastRows:
+def unpack_past_rows(note: Note) -> PastRows:
     try:
         with np.lib.npyio.NpzFile(io.BytesIO(note.payload)) as arrays:
-            return PastRows(**arrays)
+            *columns, flag = PastRows._fields
+            return PastRows._make([*(arrays[c] for c in columns), bool(arrays.get(flag, True))])
     except (zipfile.BadZipFile, ValueError, EOFError, OSError, NotImplementedError) as error:
         raise StoreError(f"entry {note.seq} of the ledger is damaged: {error}") from None
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
+from almoner.campaign.file.reader import MAX_VECTOR
 from almoner.errors import InputError
 from almoner.offline.estimate.estimators import Floats, Ints
-from almoner.tables.cells import NOT_AVAILABLE
-from almoner.tables.labels import label_key, label_order
+from almoner.tables.labels import NOT_AVAILABLE, label_key, label_order
 from almoner.tables.table import Table
 
 MOST_LEVELS = 50
@@ -26,10 +26,11 @@ _SUSPICIOUS = 1e-4
 
 
 class Column(NamedTuple):
-    """A usual `range` or `levels`, or else the `reason` to leave it out."""
+    """A usual `range`, `levels` or a vector's `size`, or else the `reason` to leave it out."""
 
     range: tuple[float, float] | None = None
     levels: Sequence[str] = ()
+    size: int | None = None
     reason: str | None = None
     identifies: bool = False  # Every row has a value of its own.
 
@@ -49,6 +50,8 @@ def describe(table: Table, name: str) -> tuple[Column, Ints]:
         numbers, problem = table.numbers(name), ""
     except InputError as error:
         numbers, problem = np.full(len(table), np.nan), str(error)
+    if problem and (size := table.vector_size(name)) and size <= MAX_VECTOR:
+        return Column(size=size), np.zeros(len(table), np.int64)
     known, id_like = numbers[~np.isnan(numbers)], _ID_WORD.search(name) or _ID_ENDING.search(name)
     distinct, nothing = len(np.unique(known)), np.zeros(len(table), np.int64)
     whole = bool((known == known.round()).all())
@@ -88,6 +91,16 @@ def usual_range(values: Floats) -> tuple[float, float]:
     digits = 2 + max(round(math.log10(max(abs(low), abs(high)) / (high - low))), 0)
     down, up = (Context(digits, way).create_decimal for way in (ROUND_FLOOR, ROUND_CEILING))
     return float(down(repr(float(low)))), float(up(repr(float(high))))
+
+
+def reward_range(rewards: Floats) -> tuple[float, float]:
+    """Where most rewards are one value, such as 0, the rest make the mean, however few they are."""
+    commonest = np.median(rewards)
+    rest = rewards[rewards != commonest]
+    if not 0 < len(rest) < len(rewards) / 2:
+        return usual_range(rewards)
+    ends = np.quantile(rest, [0.01, 0.99], method="nearest")
+    return usual_range(np.append(ends, commonest))
 
 
 def differs_by_arm(bins: Ints, arms: Ints) -> bool:

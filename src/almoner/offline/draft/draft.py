@@ -11,6 +11,7 @@ import numpy as np
 
 from almoner.campaign.file.node import as_key, suggest
 from almoner.campaign.file.reader import MAX_ARMS, MAX_ENCODED_FEATURES, MAX_GROUPS, read_spec
+from almoner.campaign.file.spec import Feature
 from almoner.errors import InputError
 from almoner.offline.draft.columns import (
     Column,
@@ -18,7 +19,7 @@ from almoner.offline.draft.columns import (
     differs_by_arm,
     gives_away,
     labels_of,
-    usual_range,
+    reward_range,
 )
 from almoner.offline.estimate.estimators import Ints
 from almoner.offline.logs.reader import supported_horizon
@@ -142,7 +143,10 @@ class _Drafter:
             kind = "range" if column.range else "levels"
             values = map(_number, column.range) if column.range else map(_text, column.levels)
             line = f"{as_key(name)} = {{ {kind} = [{', '.join(values)}] }}"
-            size, doubt = len(column.levels) or 1, self._doubt(bins)
+            if column.size:
+                line = f"{as_key(name)} = {{ size = {column.size} }}"
+            size = Feature(levels=tuple(column.levels), size=column.size).width
+            doubt = self._doubt(bins)
             if size > room:
                 yield f"# {line}  # past the limit of {MAX_ENCODED_FEATURES} encoded features"
             elif doubt and wanted is None:
@@ -153,10 +157,10 @@ class _Drafter:
 
     def reward_section(self) -> list[str]:
         field = _text(self.reward) if self.reward else '"reward"  # EDIT, or pass --reward COLUMN'
-        lines = ["[reward]  # more is better", f"field = {field}"]
+        lines = ['[reward]  # more is better; if less is, add better = "lower"', f"field = {field}"]
         if self.binary:
             return [*lines, 'kind = "binary"']
-        usual = ", ".join(map(_number, usual_range(self.rewards[self.usable])))
+        usual = ", ".join(map(_number, reward_range(self.rewards[self.usable])))
         return [*lines, 'kind = "number"', f"range = [{usual}]"]
 
     def arms_section(self) -> list[str]:

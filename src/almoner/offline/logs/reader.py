@@ -11,6 +11,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from almoner import checks
+from almoner.campaign.features.misfits import miscoded
 from almoner.campaign.file import spec as file
 from almoner.campaign.file.node import listing, suggest
 from almoner.errors import InputError
@@ -78,6 +79,7 @@ class Log:
     probabilities: Floats  # NaN if they were not asked for.
     costs: Floats  # Per budget: what the logged arm cost.
     reported: Floats  # Per budget: a cost with a max as reported, else NaN.
+    randomised: bool  # Whether the log has probabilities, whether or not they were asked for.
 
     def __len__(self) -> int:
         return len(self.arms)
@@ -126,6 +128,8 @@ def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
     adaptive = all(map(whole.has, (column, *_OWN_MARKS)))
     if adaptive:  # An export has its own probabilities, whatever [log] says of an older log.
         layout = file.LogColumns(arm=layout.arm, probability=column)
+    randomised = isinstance(layout.probability, dict)
+    randomised |= whole.has(column) and bool(whole.filled(column).any())
     if spec.log is None and not whole.has(layout.arm):
         raise InputError(
             f"{whole.name}: no column named 'arm'; add a [log] table to the campaign file, "
@@ -148,6 +152,10 @@ def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
     table, arms, rewards = whole if kept.all() else whole.take(kept), arms[kept], rewards[kept]
     chances = _probabilities(table, spec, layout, arms) if weighted else np.full(len(arms), np.nan)
     rows = state.records.read_table(table)
+    for fault in miscoded(spec, rows.values):
+        if not weighted:  # A study stores nothing, but a warm start cannot be undone.
+            raise InputError(f"{whole.name}, {fault}")
+        warnings.append(f"In {fault}.")
     costs, reported, at_max = _costs(table, state, arms, rewards)
     groups = rows.values[:, state.records.group_columns]
     if weighted:
@@ -166,7 +174,19 @@ def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
         warnings=warnings,
     )
     earned = rewards * state.encoder.values(rows.values, np.maximum(arms, 0))
-    return Log(reading, kept, rows.values, groups, arms, rewards, earned, chances, costs, reported)
+    return Log(
+        reading,
+        kept,
+        rows.values,
+        groups,
+        arms,
+        rewards,
+        earned,
+        chances,
+        costs,
+        reported,
+        randomised,
+    )
 
 
 def _nonzero(counts: dict[str, int]) -> dict[str, int]:

@@ -82,6 +82,9 @@ class Journal:
         rows = self._run(_SELECT + '"key" = ?', id)
         return sorted((_note(row) for row in rows if row[_KIND] >= PAST_ROWS), key=lambda n: n.seq)
 
+    def past_notes(self) -> list[Note]:
+        return [_note(row) for row in self._run(_SELECT + "kind = ? ORDER BY seq", PAST_ROWS)]
+
     def count_notes(self, id: str) -> int:
         query = 'SELECT count(*) FROM {events} WHERE "key" = ? AND kind >= ?'
         return int(self._run(query, id, PAST_ROWS)[0][0])

@@ -108,6 +108,9 @@ class StoredLedger(Ledger):
     def count_notes(self, id: str) -> int:
         return self._journal.count_notes(id)
 
+    def past_notes(self) -> list[Note]:
+        return self._journal.past_notes()
+
     def history(self, last: Event) -> list[Event]:
         return [event for event in self._journal.history(last.ticket) if event.seq <= last.seq]
 

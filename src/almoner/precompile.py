@@ -119,6 +119,7 @@ def _miniature(spec: Spec) -> Spec:
         id=None,
         end=None,
         wait=None,
+        budgets=spec.budgets if spec.fallback.free else dict.fromkeys(spec.budgets, 1e50),
         features={"made-up feature": Feature(range=(0, 1))} if spec.features else {},
         fairness=tuple(rules),
         log=LogColumns(arm="made-up arm", probability=dict.fromkeys(spec.arms, 1 / len(spec.arms))),

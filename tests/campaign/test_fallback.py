@@ -27,13 +27,16 @@ def router(total, small=1, **changes):
     } | changes
 
 
-def serve(campaign, calls, seed=0):
+def serve(campaign, calls, seed=0, lag=0):
+    outcomes = []
     random, billed = np.random.default_rng(seed), campaign.spec.fallback.cost["cash"].max
     for x, luck in random.random((calls, 2)):
         fare = min(random.exponential(), 8)
         decision = campaign.decide({"x": x, "fare": fare})
         bill = {"cash": fare} if billed and decision.arm == "small" else None
-        campaign.observe(decision.id, int(luck < 0.4 + 0.5 * x * (decision.arm == "large")), bill)
+        outcomes.append((decision.id, int(luck < 0.4 + 0.5 * x * (decision.arm == "large")), bill))
+        if len(outcomes) > lag:
+            campaign.observe(*outcomes.pop(0))
 
 
 def calls(count):
@@ -54,6 +57,14 @@ def test_no_call_is_refused_and_nearly_all_is_spent(small, pace, holdout):
         campaign = al.Campaign(router(pace * CALLS, SMALL[small], holdout=holdout, seed=seed))
         serve(campaign, CALLS, seed)
         assert 0.97 * pace * CALLS < campaign.status().budgets["cash"].spent <= pace * CALLS
+
+
+def test_room_is_kept_for_holds_while_bills_lag():
+    for seed in range(8):
+        campaign = al.Campaign(router(2 * CALLS, SMALL["billed"], seed=seed))
+        serve(campaign, CALLS, seed, lag=30)
+        # The last 30 calls may each hold 8, which cannot be spent.
+        assert campaign.status().budgets["cash"].spent > 0.97 * (2 * CALLS - 30 * 8)
 
 
 def test_the_pacer_plans_for_what_the_holdout_spends():

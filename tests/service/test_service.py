@@ -229,3 +229,21 @@ def test_under_a_prefix_health_alone_is_open(mounted):
     assert call("/aid/decide", VOUCHER, auth=key).is_success
     assert "After 1 decisions" in call("/aid/", auth=key).text
     assert call("/aid/openapi.json", auth=key).json()["servers"] == [{"url": "/aid"}]
+
+
+def test_a_router_with_vectors_values_and_a_paid_fallback():
+    router = {
+        "horizon": 10,
+        "reward": {"kind": "binary", "value": "stake", "better": "lower"},
+        "features": {"prompt": {"size": 4096}},
+        "budgets": {"cash": 1},
+        "arms": {"small": {"cost": {"cash": 1}}, "large": {"cost": {"cash": 5}}},
+    }
+    call, record = Service(al.Campaign(router)), {"prompt": [-1e-100 / 3] * 4096, "stake": 6}
+    assert "4,096 numbers, not 1" in call("/decide", {"record": record | {"prompt": [1]}}).text
+    assert call("/decide", {"record": record, "id": "a"}).json()["arm"] == "small"
+    assert call("/decide", {"record": record}).status_code == 409
+    assert call("/observe", {"id": "a", "reward": 1}).is_success
+    assert call("/status").json()["mean_reward"] == 6
+    assert call("/explain", {"record": record}).json()["small"]["expected_reward"] > 1
+    assert call("/").is_success

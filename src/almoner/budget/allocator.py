@@ -66,8 +66,8 @@ class Allocator(Engine):
             self.blockers[arm] = blocker
             self.charges[arm] = dot(self.expected[arm], self.units, len(self.units))
             any_open |= blocker == OPEN
-        later = books.horizon - books.rounds - 1
-        books.provision.mask(request, costs, self.expected, guard.room, later, self.blockers)
+        later, holds = books.horizon - books.rounds - 1, totals.open_holds
+        books.provision.mask(request, costs, self.expected, guard.room, holds, later, self.blockers)
         return any_open
 
     @kernel
@@ -111,7 +111,8 @@ class Allocator(Engine):
             books.guard.note_decision(
                 books.totals, self.blockers[: request.n_arms], self.expected[arm]
             )
-        books.provision.note(request, self.scorer.costs, self.expected)
+        holds = books.totals.open_holds
+        books.provision.note(request, self.scorer.costs, self.expected, holds, arm)
         books.rounds += 1
         self.scorer.commit(request, arm)
         if self.prices.age(books) > 0:

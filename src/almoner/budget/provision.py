@@ -33,29 +33,37 @@ class Provision(Part):
         costs: Costs,
         expected: Floats,
         room: Floats,
+        holds: Floats,
         later: float,
         blockers: Ints,
     ) -> None:
-        """Mark as KEPT the arms that would leave too little `room` for the `later` requests."""
+        """Mark as KEPT the arms that would leave too little `room` for the `later` requests.
+
+        `holds` counts each budget's open holds.
+        """
 
     @kernel(inline=True)
-    def note(self, request: Request, costs: Costs, expected: Floats) -> None:
-        """Count a request that was decided."""
+    def note(
+        self, request: Request, costs: Costs, expected: Floats, holds: Floats, arm: int
+    ) -> None:
+        """Count a request that was given `arm`."""
 
 
 class FallbackProvision(Provision):
-    """Keeps the fallback's mean cost for each later request, a margin, and one whole hold.
+    """Keeps the fallback's mean cost for each later request, a margin, and what they will hold.
 
     That is exact for a fixed cost. It masks only arms that are dearer than an open fallback, so
     it never refuses a request.
     """
 
     seen: int
-    means: Floats  # Per budget, over recent requests, like the next.
+    means: Floats  # Per budget, over recent requests, like the rest.
     variances: Floats
+    holding: Floats  # The share of decisions that made a hold.
+    peaks: Floats  # The most holds that were open at once.
 
     def __init__(self, n_budgets: int) -> None:
-        self.means, self.variances = np.zeros((2, n_budgets))
+        self.means, self.variances, self.holding, self.peaks = np.zeros((4, n_budgets))
 
     @kernel(inline=True)
     def usual(self, budget: int) -> float:
@@ -68,13 +76,18 @@ class FallbackProvision(Provision):
         costs: Costs,
         expected: Floats,
         room: Floats,
+        holds: Floats,
         later: float,
         blockers: Ints,
     ) -> None:
         for budget in range(len(self.means) if blockers[0] == OPEN and later > 0.0 else 0):
             mean, variance = self._with(request, costs, expected, budget)
-            last = costs.maxima[0, budget] or _LAST_MARGIN * math.sqrt(variance)
-            spare = room[budget] - (later * mean + _MARGIN * math.sqrt(later * variance) + last)
+            most, margin = costs.maxima[0, budget], _MARGIN * math.sqrt(later * variance)
+            # While outcomes lag, giving everyone the fallback would open this many more holds.
+            more = self.peaks[budget] / max(self.holding[budget], _LEAST_WEIGHT) - holds[budget]
+            margin += min(max(more, 0.0), later) * max(most - mean, 0.0)
+            margin += most or _LAST_MARGIN * math.sqrt(variance)
+            spare = room[budget] - (later * mean + margin)
             if spare < 0.0 and self._has_free_arm(request, costs, budget, blockers):
                 continue  # The fallback cannot be had by all, and nobody need be refused.
             for arm in range(1, request.n_arms):
@@ -85,18 +98,27 @@ class FallbackProvision(Provision):
                     blockers[arm] = KEPT
 
     @kernel
-    def note(self, request: Request, costs: Costs, expected: Floats) -> None:
+    def note(
+        self, request: Request, costs: Costs, expected: Floats, holds: Floats, arm: int
+    ) -> None:
         for b in range(len(self.means)):
             self.means[b], self.variances[b] = self._with(request, costs, expected, b)
+            weight, held = self._weight(), costs.maxima[costs.row(arm), b] > 0.0
+            self.holding[b] += weight * (held - self.holding[b])
+            self.peaks[b] = max(holds[b], (1.0 - weight) * self.peaks[b])
         self.seen += 1
+
+    @kernel(inline=True)
+    def _weight(self) -> float:
+        """Early requests are soon forgotten, since a cost that is learned was then a guess."""
+        return max(4.0 / (self.seen + 4.0), _LEAST_WEIGHT)
 
     @kernel
     def _with(
         self, request: Request, costs: Costs, expected: Floats, budget: int
     ) -> tuple[float, float]:
         """The mean and variance, with this request counted."""
-        # Early requests are soon forgotten, since a cost that is learned was then a guess.
-        weight = max(4.0 / (self.seen + 4.0), _LEAST_WEIGHT)
+        weight = self._weight()
         step, variance = expected[0, budget] - self.means[budget], self.variances[budget]
         # No cost from 0 to a maximum varies more about its mean than this (Bhatia and Davis 2000).
         unknown = expected[0, budget] - request.costs[0, budget]

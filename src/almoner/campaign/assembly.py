@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from almoner.budget.provision import FallbackProvision
 from almoner.budget.rules.parity import Parity
+from almoner.campaign.features.arms import arm_features
 from almoner.campaign.file.node import suggest
 from almoner.campaign.file.spec import DEFAULT_POLICY, Spec
 from almoner.compiled import Floats
@@ -27,7 +29,7 @@ def assemble(spec: Spec, shape: Shape, blind: bool = False) -> Budgeted:
     except InputError as error:
         raise InputError(f"policy: {error}") from None
     dearest = declared_costs(spec).max(axis=0)
-    return Budgeted(
+    policy = Budgeted(
         inner,
         list(spec.budgets.values()),
         spec.horizon,
@@ -38,6 +40,11 @@ def assemble(spec: Spec, shape: Shape, blind: bool = False) -> Budgeted:
         dearest=dearest,
         blind=blind,
     )
+    if spec.reward.better == "lower":
+        policy.engine.scorer.prefer_lower(*spec.reward.range or (0.0, 1.0))
+    if not spec.fallback.free:
+        policy.engine.books.provision = FallbackProvision(len(spec.budgets))
+    return policy
 
 
 def declared_costs(spec: Spec) -> Floats:
@@ -62,6 +69,7 @@ def _learner(spec: Spec, shape: Shape, options: dict[str, Any]) -> Policy:
         "n_features": shape.n_features,
         "seed": spec.seed,
         "reward_range": spec.reward.range,
+        "arm_features": arm_features(spec),
     }
     for key in known.keys() & options.keys():
         raise InputError(f"{key} follows from the rest of the file; leave it out")

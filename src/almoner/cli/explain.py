@@ -88,7 +88,7 @@ def _sort(words: tuple[str, ...], has_id: bool) -> tuple[Path | None, Path | Non
 
 def _checked(running: "Campaign", record: dict[str, str]) -> dict[str, str]:
     """What is typed is easily mistyped, and an unknown level is no error."""
-    from almoner.campaign.features.records import NO_LEVEL
+    from almoner.campaign.features.records import UNDECLARED
 
     records = running.state.records
     if missing := [field for field in dict.fromkeys(records.fields) if field not in record]:
@@ -96,7 +96,7 @@ def _checked(running: "Campaign", record: dict[str, str]) -> dict[str, str]:
         asked = "the record also needs" if record else "give a table, --id ID, or a record:"
         raise InputError(f"{asked} {pairs}")
     for field, labels in records.levels:
-        if record.get(field) and labels.code(record[field]) == NO_LEVEL:
+        if labels.read(record.get(field)) == UNDECLARED:
             tell(f"{record[field]!r} is not a declared level of {field}, so it counts as average.")
     return record
 
@@ -119,7 +119,7 @@ def _people(running: "Campaign", path: Path, most: int) -> list[dict[str, Any]]:
         for person, value in zip(people, values.tolist(), strict=True):
             if names is not None:
                 value = names[int(value)] if value >= 0 else None
-            elif math.isnan(value):
+            elif field not in records.vectors and math.isnan(value):
                 value = sum(running.spec.features[field].range or ()) / 2
             person["record"][field] = value
     return people

@@ -3,14 +3,15 @@
 import copy
 import difflib
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from almoner.errors import InputError
-from almoner.tables.cells import NOT_AVAILABLE, BadCell, as_numbers, as_texts
-from almoner.tables.labels import label_key
+from almoner.tables.cells import BadCell, as_numbers, as_texts, as_vectors
+from almoner.tables.labels import NOT_AVAILABLE, Aliases, label_key
 
 MISSING = -1
 UNKNOWN = -2
@@ -78,6 +79,23 @@ class Table:
             value = str(cells[bad.index])[:60]
             raise InputError(f"{self.where(bad.index)}, {column}: {value!r} {bad}") from None
 
+    def vectors(self, column: str, size: int) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """A row of `size` finite numbers for each list; and which cells are blank, and so 0."""
+        try:
+            return as_vectors(self._load(column, lists=True), size)
+        except BadCell as bad:
+            raise InputError(f"{self.where(bad.index)}, {column}: {bad}") from None
+
+    def vector_size(self, column: str) -> int | None:
+        """The length of a column's lists, if it holds only lists of numbers, all as long."""
+        with suppress(InputError, BadCell):
+            cells = self._load(column, lists=True)
+            for first in cells.drop_nulls().head(1):
+                size = len(first) if isinstance(first, pl.Series) else str(first).count(",") + 1
+                if size and not as_vectors(cells, size)[1].all():
+                    return size
+        return None
+
     def texts(self, column: str) -> list[str | None]:
         """Values as written but for surrounding spaces, with None where blank."""
         return as_texts(self._load(column)).to_list()
@@ -112,15 +130,19 @@ class Table:
                 labels[code], most[code] = text, count
         return labels, _recode(cells, spellings, codes)
 
-    def codes(self, column: str, levels: Sequence[str]) -> NDArray[np.int64]:
-        """Each row's index in `levels`; MISSING if blank or NA, UNKNOWN if anything else."""
+    def codes(self, column: str, levels: Sequence[str], aliased: bool = False) -> NDArray[np.int64]:
+        """Each row's index in `levels`; MISSING if blank or NA, UNKNOWN if anything else.
+
+        With `aliased`, other plain codings of a level count too.
+        """
+        aliases = Aliases(levels if aliased else ())
         known = dict.fromkeys(NOT_AVAILABLE, MISSING)
         # An export puts ' before text that a spreadsheet would run as a formula.
         known.update({label_key(f"'{level}"): code for code, level in enumerate(levels)})
         known.update({label_key(level): code for code, level in enumerate(levels)})
         cells = as_texts(self._load(column))
         spellings = cells.drop_nulls().unique()
-        codes = [known.get(label_key(text), UNKNOWN) for text in spellings]
+        codes = [known.get(key, aliases.code(key, UNKNOWN)) for key in map(label_key, spellings)]
         return _recode(cells, spellings, codes)
 
     def _matches(self, column: str) -> list[str]:
@@ -128,7 +150,7 @@ class Table:
         wanted = label_key(column)
         return exact or [key for title, key in self._header if label_key(title) == wanted]
 
-    def _load(self, column: str) -> pl.Series:
+    def _load(self, column: str, lists: bool = False) -> pl.Series:
         keys = self._matches(column)
         if not keys:
             raise InputError(f"{self.name}: no column named {column!r}; {self._suggest(column)}")
@@ -146,9 +168,11 @@ class Table:
             first, last = (self._picked.min(), self._picked.max()) if len(self) else (0, -1)
             span = query.slice(int(first), int(last - first + 1)).collect().to_series()
             cells = span.gather(self._picked - first)
-        if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
+        kind = getattr(cells.dtype, "inner", cells.dtype) if lists else cells.dtype
+        if kind.is_nested() or kind in (pl.Object, pl.Binary, pl.Duration):
+            wanted = "a list of numbers" if lists else "one number or text"
             raise InputError(
-                f"{self.name}, {column}: holds {cells.dtype}; give one number or text in each row"
+                f"{self.name}, {column}: holds {cells.dtype}; give {wanted} in each row"
             )
         return cells.fill_null("0") if keys[0] in self._zero_if_absent else cells
 

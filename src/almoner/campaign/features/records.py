@@ -12,24 +12,26 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 import numpy as np
 
+from almoner.campaign.features.vectors import read_vector
 from almoner.campaign.file.node import suggest
 from almoner.campaign.file.spec import Spec
 from almoner.checks import LARGEST_AMOUNT
 from almoner.compiled import Floats
 from almoner.errors import InputError
-from almoner.tables.labels import is_missing, label_key
+from almoner.tables.labels import NOT_AVAILABLE, Aliases, is_missing, label_key
 
 if TYPE_CHECKING:
     from almoner.tables.table import Table
 
-NO_LEVEL = -1
+# In place of a code: a blank, and a value that is not a declared level. Tables use the same.
+NO_LEVEL, UNDECLARED = -1, -2
 
 
 class Labels:
     """The codes of a list of names, under any spelling that `label_key` counts as the same."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        self.names = list(names)
+        self.names, self._aliases = list(names), Aliases(names)
         self._by_key = {label_key(name): code for code, name in enumerate(names)}
         # The usual spellings are found without normalising them.
         self.usual: dict[Any, int] = {name: code for code, name in enumerate(names)}
@@ -43,6 +45,13 @@ class Labels:
             return self.usual[value]
         return NO_LEVEL if is_missing(value) else self._by_key.get(label_key(value), NO_LEVEL)
 
+    def read(self, value: object) -> int:
+        """As `code`, for a field of a record: it takes plain aliases, and may give UNDECLARED."""
+        if (code := self.code(value)) != NO_LEVEL or is_missing(value):
+            return code
+        key = label_key(value)
+        return NO_LEVEL if key in NOT_AVAILABLE else self._aliases.code(key, UNDECLARED)
+
 
 class Rows(NamedTuple):
     """A table's rows, and per feature how many had no value or an undeclared level."""
@@ -55,28 +64,36 @@ class Rows(NamedTuple):
 class Records:
     """Reads the fields that a campaign needs into a row, and alone knows that row's layout.
 
-    A row holds the numeric features, the per-request costs, the levels' codes and the groups'.
-    Rows are stored, so a change of that order needs a new format.
+    A row holds the vectors' entries, the numeric features, the per-request costs and values, the
+    levels' codes and the groups'. Rows are stored, so a change of that order needs a new format.
     """
 
     def __init__(self, spec: Spec) -> None:
+        self.vectors = {name: f.size for name, f in spec.features.items() if f.size}
         self.numbers = [name for name, feature in spec.features.items() if feature.range]
         costs = (
             cost for arm in spec.arms.values() if not arm.retired for cost in arm.cost.values()
         )
-        self.cost_fields = sorted({cost.field for cost in costs if cost.field is not None})
+        cost_fields = {cost.field for cost in costs if cost.field is not None}
+        value_fields = {value for value in spec.values.values() if isinstance(value, str)}
+        # By role and field: the amounts that every request must give.
+        self._required = [("cost", name) for name in sorted(cost_fields)]
+        self._required += [("value", name) for name in sorted(value_fields)]
         self.levels = [(name, Labels(f.levels)) for name, f in spec.features.items() if f.levels]
         self.groups = [(rule.by, Labels(list(rule.shares))) for rule in spec.fairness]
-        self._amounts = self.numbers + self.cost_fields
+        self._amounts = self.numbers + [name for _, name in self._required]
         self._coded = [(name, labels.usual) for name, labels in self.levels + self.groups]
-        self.fields = self._amounts + [name for name, _ in self._coded]
+        single = self._amounts + [name for name, _ in self._coded]
+        self.fields = [*self.vectors, *single]
         # A field can fill several columns, so each is known by its role as well.
-        roles = ["number"] * len(self.numbers) + ["cost"] * len(self.cost_fields)
+        roles = ["number"] * len(self.numbers) + [role for role, _ in self._required]
         roles += ["level"] * len(self.levels) + [f"rule {i}" for i in range(len(self.groups))]
-        self.columns = list(zip(roles, self.fields, strict=True))
-        self.group_columns = slice(len(self.fields) - len(self.groups), None)
+        entries = [(f"entry {i}", name) for name, n in self.vectors.items() for i in range(n)]
+        self.columns = [*entries, *zip(roles, single, strict=True)]
+        self.n_entries, self.first_code = len(entries), len(entries) + len(self._amounts)
+        self.group_columns = slice(len(self.columns) - len(self.groups), None)
         self._keys: dict[bytes, str] = {}
-        self._pack = struct.Struct(f"{len(self.fields)}d").pack
+        self._pack = struct.Struct(f"{len(single)}d").pack
 
     def read(self, record: Mapping[str, Any]) -> bytes:
         """One record's row, packed. Fields that the campaign does not use are ignored."""
@@ -84,36 +101,38 @@ class Records:
             values = [record[name] for name in self._amounts]
             # A sum is finite only if every term is.
             usable = math.isfinite(sum(values, 0.0))
-            for name in self.cost_fields:
+            for _, name in self._required:
                 usable = usable and 0 <= record[name] <= LARGEST_AMOUNT
             if usable:
                 for name, codes in self._coded:
                     values.append(codes[record[name]])
-                return self._pack(*values)
+                row = self._pack(*values)
+                return self._read_vectors(record) + row if self.vectors else row
         except (LookupError, TypeError, ValueError, OverflowError, struct.error):
             pass
         return self._read_carefully(record)
 
     def read_table(self, table: "Table") -> Rows:
-        """A missing number counts as the middle of its range; a cost or a group must be there."""
-        from almoner.tables.table import MISSING, UNKNOWN
-
-        rows = Rows(np.empty((len(table), len(self.fields))), {}, {})
-        columns = iter(rows.values.T)
+        """A missing number counts as the middle of its range; a cost, value or group is needed."""
+        rows = Rows(np.empty((len(table), len(self.columns))), {}, {})
+        for name, entries in self._split(rows.values):
+            entries[:], blank = table.vectors(name, self.vectors[name])
+            rows.missing[name] = int(blank.sum())
+        columns = iter(rows.values.T[self.n_entries :])
         for name in self.numbers:
             next(columns)[:] = values = table.numbers(name)
             rows.missing[name] = int(np.isnan(values).sum())
-        for name in self.cost_fields:
+        for role, name in self._required:
             next(columns)[:] = values = table.numbers(name)
             for index in np.flatnonzero(~((values >= 0) & (values <= LARGEST_AMOUNT)))[:1]:
-                raise InputError(f"{table.where(index)}, {_bad_cost(name, values[index].item())}")
+                problem = _bad_amount(role, name, values[index].item())
+                raise InputError(f"{table.where(index)}, {problem}")
         for name, labels in self.levels:
-            codes = table.codes(name, labels.names)
-            next(columns)[:] = np.maximum(codes, NO_LEVEL)
-            rows.missing[name] = int((codes == MISSING).sum())
-            rows.unknown[name] = int((codes == UNKNOWN).sum())
+            next(columns)[:] = codes = table.codes(name, labels.names, aliased=True)
+            rows.missing[name] = int((codes == NO_LEVEL).sum())
+            rows.unknown[name] = int((codes == UNDECLARED).sum())
         for name, labels in self.groups:
-            next(columns)[:] = codes = table.codes(name, labels.names)
+            next(columns)[:] = codes = table.codes(name, labels.names, aliased=True)
             for index in np.flatnonzero(codes < 0)[:1]:
                 value = table.take([index]).texts(name)[0]
                 raise InputError(f"{table.where(index)}, {_bad_group(name, value, labels)}")
@@ -129,17 +148,19 @@ class Records:
         if earlier.columns == self.columns:
             return rows
         where = {column: index for index, column in enumerate(earlier.columns)}
-        blanks = {"number": math.nan, "cost": 0.0}
-        blank = [blanks.get(role, NO_LEVEL) for role, _ in self.columns]
+        blank = [math.nan if role == "number" else 0.0 for role, _ in self.columns]
+        blank[self.first_code :] = [NO_LEVEL] * len(self._coded)
         sources = np.array([where.get(column, -1) for column in self.columns], np.int64)
         translated = np.tile(np.array(blank, np.float64), (len(rows), 1))
         translated[:, sources >= 0] = rows[:, sources[sources >= 0]]
         return translated
 
     def decode(self, rows: Floats) -> Iterator[tuple[str, Floats, list[str] | None]]:
-        """Each column's field and values, and the names that its values are codes of, if any."""
-        names = [None] * len(self._amounts) + [c.names for _, c in self.levels + self.groups]
-        return zip(self.fields, rows.T, names, strict=True)
+        """Each field and its values, and the names that those are codes of, if any."""
+        names = [None] * (len(self.vectors) + len(self._amounts))
+        codes = [labels.names for _, labels in self.levels + self.groups]
+        values = [*(entries for _, entries in self._split(rows)), *rows.T[self.n_entries :]]
+        return zip(self.fields, values, [*names, *codes], strict=True)
 
     def keys(self, row: bytes) -> str | None:
         """As JSON, the value of each field by which a rule counts this row."""
@@ -153,28 +174,41 @@ class Records:
     def check_rows(self, rows: Any) -> Floats:
         """Rows as `read_table` made them. Compiled code uses their codes as indices."""
         values = np.ascontiguousarray(rows.values if isinstance(rows, Rows) else rows, np.float64)
-        if values.ndim != 2 or values.shape[1] != len(self.fields):
-            raise InputError(f"rows must have a column for each of {self.fields}")
-        coded = zip(self.levels + self.groups, values.T[len(self._amounts) :], strict=True)
+        if values.ndim != 2 or values.shape[1] != len(self.columns):
+            entries = ", and for each entry of a vector" if self.vectors else ""
+            raise InputError(f"rows must have a column for each of {self.fields}{entries}")
+        if not np.isfinite(values[:, : self.n_entries]).all():
+            raise InputError("rows: the entries of a vector must be finite")
+        coded = zip(self.levels + self.groups, values.T[self.first_code :], strict=True)
         for index, ((name, labels), codes) in enumerate(coded):
-            lowest = NO_LEVEL if index < len(self.levels) else 0
+            lowest = UNDECLARED if index < len(self.levels) else 0
             if not np.isin(codes, range(lowest, len(labels.names))).all():
                 raise InputError(f"rows: {name} must hold codes below {len(labels.names)}")
         return values
+
+    def _split(self, rows: Floats) -> Iterator[tuple[str, Floats]]:
+        """Each vector's field, and a view of its entries."""
+        start = 0
+        for name, size in self.vectors.items():
+            yield name, rows[:, start : start + size]
+            start += size
+
+    def _read_vectors(self, record: Any) -> bytes:
+        return b"".join(read_vector(n, _field(record, n), size) for n, size in self.vectors.items())
 
     def _read_carefully(self, record: Any) -> bytes:
         if not hasattr(record, "keys"):
             raise InputError(f"a record must be a dict of fields, not a {type(record).__name__}")
         row: list[float] = [_number(name, _field(record, name)) for name in self._amounts]
-        for name, amount in zip(self.cost_fields, row[len(self.numbers) :], strict=True):
+        for (role, name), amount in zip(self._required, row[len(self.numbers) :], strict=True):
             if not 0 <= amount <= LARGEST_AMOUNT:
-                raise InputError(_bad_cost(name, amount))
-        row += [labels.code(_field(record, name)) for name, labels in self.levels]
+                raise InputError(_bad_amount(role, name, amount))
+        row += [labels.read(_field(record, name)) for name, labels in self.levels]
         for name, labels in self.groups:
-            row.append(labels.code(_field(record, name)))
-            if row[-1] == NO_LEVEL:
+            row.append(labels.read(_field(record, name)))
+            if row[-1] < 0:
                 raise InputError(_bad_group(name, _field(record, name), labels))
-        return self._pack(*row)
+        return self._read_vectors(record) + self._pack(*row)
 
 
 def _field(record: Any, name: str) -> Any:
@@ -193,8 +227,8 @@ def _number(name: str, value: Any) -> float:
     raise InputError(f"{name} must be a finite number, not {value!r}")
 
 
-def _bad_cost(name: str, value: float) -> str:
-    return f"{name} is a cost, so it must be a number of 0 or more, not {_shown(value)}"
+def _bad_amount(role: str, name: str, value: float) -> str:
+    return f"{name} is a {role}, so it must be a number of 0 or more, not {_shown(value)}"
 
 
 def _bad_group(name: str, value: object, labels: Labels) -> str:

@@ -10,21 +10,37 @@ from typing import Any, Literal
 from msgspec import Struct
 
 DEFAULT_POLICY = "EffectThompson"
+# The model gets at most this many columns for one vector.
+VECTOR_COLUMNS = 128
+
+Better = Literal["higher", "lower"]
 
 
 class Reward(Struct, frozen=True, kw_only=True):
-    """What a decision earns: 0 or 1, or a number whose usual span is `range`."""
+    """A decision's outcome: 0 or 1, or a number whose usual span is `range`.
+
+    `value`, a field of the request or a number, multiplies it.
+    """
 
     field: str = "reward"
     kind: Literal["binary", "number"]
     range: tuple[float, float] | None = None
+    value: str | float | None = None
+    better: Better = "higher"
 
 
 class Feature(Struct, frozen=True, kw_only=True):
-    """A field that the model sees: a number with its usual `range`, or one of `levels`."""
+    """A field that the model sees: a number with its usual `range`, one of `levels`, or a vector
+    of `size` numbers."""
 
     range: tuple[float, float] | None = None
     levels: tuple[str, ...] | None = None
+    size: int | None = None
+
+    @property
+    def width(self) -> int:
+        """How many columns the model gets for it."""
+        return len(self.levels) if self.levels else min(self.size or 1, VECTOR_COLUMNS)
 
 
 class Cost(Struct, frozen=True, kw_only=True):
@@ -51,6 +67,12 @@ class Arm(Struct, frozen=True, kw_only=True):
 
     cost: dict[str, Cost] = {}
     retired: bool = False
+    features: dict[str, bool | float | str] = {}
+    value: str | float | None = None  # In place of the reward's.
+
+    @property
+    def free(self) -> bool:
+        return all(cost.declared == 0 for cost in self.cost.values())
 
 
 class Fairness(Struct, frozen=True, kw_only=True):
@@ -100,3 +122,22 @@ class Spec(Struct, frozen=True, kw_only=True):
     fairness: tuple[Fairness, ...] = ()
     log: LogColumns | None = None
     policy: dict[str, Any] | None = None
+
+    @property
+    def fallback(self) -> Arm:
+        return next(iter(self.arms.values()))
+
+    @property
+    def values(self) -> dict[str, str | float]:
+        """By arm: the field or the number that multiplies its outcome."""
+        common = 1.0 if self.reward.value is None else self.reward.value
+        return {name: common if a.value is None else a.value for name, a in self.arms.items()}
+
+    @property
+    def valued(self) -> bool:
+        return any(value != 1 for value in self.values.values())
+
+
+def direction(better: Better) -> int:
+    """The sign that turns a change of reward into an improvement."""
+    return 1 if better == "higher" else -1

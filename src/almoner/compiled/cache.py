@@ -7,7 +7,7 @@ import types
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 from numba.core import config, event
@@ -104,11 +104,14 @@ def _jit_enabled() -> Iterator[None]:
         config.DISABLE_JIT = disabled
 
 
+class EntryPoint(NamedTuple):
+    call: Callable[..., Any]  # Checks no types, and takes parts by address.
+    address: int  # Of the machine code, for other kernels.
+
+
 @_jit_enabled()
-def compile_entry_point(
-    function: Any, signature: tuple[Any, ...], **options: Any
-) -> Callable[..., Any]:
-    """Load or compile `function`. The result checks no types, and takes parts by address."""
+def compile_entry_point(function: Any, signature: tuple[Any, ...], **options: Any) -> EntryPoint:
+    """Load or compile `function`."""
     owners = set().union(*(kind.owners for kind in signature if isinstance(kind, PartType)))
     modules = {function.__module__, *(owner.__module__ for owner in owners)}
     variant = repr((signature, bool(config.BOUNDSCHECK)))
@@ -121,9 +124,10 @@ def compile_entry_point(
         with contextlib.suppress(RuntimeError):  # No folder is writable.
             dispatcher._cache = _QuickCache(named)
     with event.install_listener("numba:compile", _Announcer()):
-        entry: Callable[..., Any] = dispatcher.compile(signature)
+        call = dispatcher.compile(signature)
     _LOADED.append(dispatcher)
-    return entry
+    (result,) = dispatcher.overloads.values()
+    return EntryPoint(call, result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
 
 
 def _is_ours(module: str) -> bool:

@@ -5,10 +5,13 @@ worked over once per level. Here a callee stops at LLVM's intermediate code and 
 optimises the whole once, which halves the wait on first use.
 """
 
+import hashlib
 from functools import cache
 from typing import Any
 
 import numba
+from llvmlite.binding import add_symbol
+from numba.core import cgutils
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Flags, compile_extra
 from numba.core.registry import cpu_target
@@ -59,3 +62,34 @@ def call_template(name: object, function: Any, options: dict[str, Any]) -> type:
 
     lower_builtin(name, numba.types.VarArg(numba.types.Any))(emit)
     return Call
+
+
+def linked_template(name: object, function: Any) -> type:
+    """As `call_template`, for a method whose code the caller finds by name when it is loaded."""
+    nothing = numba.types.none
+
+    class Call(AbstractTemplate):  # type: ignore[misc]
+        key = name
+
+        def generic(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+            return numba.core.typing.signature(nothing, recvr=self.this)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        convention, symbol = context.call_conv, _symbol(function, signature.args[0])
+        kind = convention.get_function_type(nothing, signature.args)
+        callee = cgutils.get_or_insert_function(builder.module, kind, symbol)
+        status, _ = convention.call_function(builder, callee, nothing, signature.args, arguments)
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+        return context.get_dummy_value()
+
+    lower_builtin(name, numba.types.Any)(emit)
+    return Call
+
+
+def link(function: Any, owner: Any, address: int) -> None:
+    add_symbol(_symbol(function, owner), address)
+
+
+def _symbol(function: Any, owner: Any) -> str:
+    return f"almoner_{function.__name__}_{hashlib.sha256(owner.name.encode()).hexdigest()[:20]}"

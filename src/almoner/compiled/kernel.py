@@ -1,6 +1,7 @@
 """The `@kernel` decorator: one definition, callable from compiled code and from Python."""
 
 import functools
+import inspect
 import types
 from collections.abc import Callable
 from typing import Any, TypeVar, cast, overload
@@ -10,8 +11,9 @@ import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 
 from almoner.compiled.bounds import check_flat_indexing
-from almoner.compiled.cache import compile_entry_point
-from almoner.compiled.callee import call_template
+from almoner.compiled.cache import EntryPoint, compile_entry_point
+from almoner.compiled.callee import call_template, link, linked_template
+from almoner.compiled.layout import PartType
 from almoner.compiled.part import Part, numba_type
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -22,10 +24,10 @@ check_flat_indexing()
 class Kernel:
     """A function or method that runs as machine code. It cannot allocate or return arrays."""
 
-    def __init__(self, function: Any, inline: bool, reorder: bool, long: bool) -> None:
+    def __init__(self, function: Any, inline: bool, reorder: bool, long: bool, apart: bool) -> None:
         functools.update_wrapper(self, function)
         self.function = function
-        self._long = long
+        self._long, self._apart = long, apart
         self._options = {
             "_nrt": False,
             "error_model": "numpy",
@@ -34,10 +36,12 @@ class Kernel:
             "forceinline": inline,
             "no_cfunc_wrapper": True,
         }
-        self._entry_points: dict[tuple[Any, ...], Callable[..., Any]] = {}
+        self._entry_points: dict[tuple[Any, ...], EntryPoint] = {}
 
     @functools.cached_property
     def template(self) -> type:
+        if self._apart:
+            return linked_template(self, self.function)
         return call_template(self, self.function, self._options)
 
     @property
@@ -45,9 +49,13 @@ class Kernel:
         return numba.types.Function(self.template)
 
     def entry_point(self, *examples: Any) -> Callable[..., Any]:
-        signature = tuple(map(numba_type, examples))
+        return self._entry_point(tuple(map(numba_type, examples))).call
+
+    def _entry_point(self, signature: tuple[Any, ...]) -> EntryPoint:
         if signature not in self._entry_points:
             with global_compiler_lock:  # Threads that arrive together compile once.
+                for kind in () if self._apart else signature:
+                    _link_kernels_apart(kind)
                 self._entry_points[signature] = self._entry_points.get(
                     signature
                 ) or compile_entry_point(
@@ -66,23 +74,39 @@ class Kernel:
         )
 
 
+def _link_kernels_apart(kind: Any) -> None:
+    if isinstance(kind, PartType):
+        for _, inner in kind.fields.values():
+            _link_kernels_apart(inner)
+        for _, method in inspect.getmembers(kind.owner, lambda member: isinstance(member, Kernel)):
+            if method._apart:
+                link(method.function, kind, method._entry_point((kind,)).address)
+
+
 @overload
 def kernel(function: Function, /) -> Function: ...
 @overload
 def kernel(
-    *, inline: bool = False, reorder: bool = False, long: bool = False
+    *, inline: bool = False, reorder: bool = False, long: bool = False, apart: bool = False
 ) -> Callable[[Function], Function]: ...
 def kernel(
-    function: Any = None, /, *, inline: bool = False, reorder: bool = False, long: bool = False
+    function: Any = None,
+    /,
+    *,
+    inline: bool = False,
+    reorder: bool = False,
+    long: bool = False,
+    apart: bool = False,
 ) -> Any:
     """Compile a function, or a method of a `Part`, when it is first used.
 
     `inline` copies it into its callers. `reorder` lets sums be regrouped, which vectorises them.
-    `long` lets other threads run while Python waits for it.
+    `long` lets other threads run while Python waits for it. `apart` compiles and caches a large
+    method once for all its callers; it takes only `self`, returns nothing and calls no other such.
     """
     if function is None:
-        return lambda function: Kernel(function, inline, reorder, long)
-    return Kernel(function, inline, reorder, long)
+        return lambda function: Kernel(function, inline, reorder, long, apart)
+    return Kernel(function, inline, reorder, long, apart)
 
 
 def bind(function: Callable[..., Any], *examples: Any) -> Callable[..., Any]:

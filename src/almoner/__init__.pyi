@@ -14,6 +14,7 @@ from .offline.estimate.evaluate import evaluate as evaluate
 from .offline.estimate.frontier import frontier as frontier
 from .offline.replay.replay import replay as replay
 from .offline.warm_start import warm_start as warm_start
+from .policies.adaptive import AdaptiveThompson as AdaptiveThompson
 from .policies.bounded import IMED as IMED
 from .policies.bounded import KLMOSS as KLMOSS
 from .policies.bounded import KLUCB as KLUCB

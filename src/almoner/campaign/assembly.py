@@ -42,6 +42,12 @@ def assemble(spec: Spec, shape: Shape, blind: bool = False) -> Budgeted:
     )
     if spec.reward.better == "lower":
         policy.engine.scorer.prefer_lower(*spec.reward.range or (0.0, 1.0))
+    if spec.wait is not None:
+        scorer, quiet = policy.engine.scorer, spec.wait.reward
+        seen = scorer.pivot - quiet if scorer.mirrored else quiet
+        policy.learner.model.read_silence(spec.wait.duration, seen)
+    elif spec.reward.kind == "binary":
+        policy.learner.model.read_silence(math.inf, float(policy.engine.scorer.mirrored))
     if not spec.fallback.free:
         policy.engine.books.provision = FallbackProvision(len(spec.budgets))
     return policy

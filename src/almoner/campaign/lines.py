@@ -45,8 +45,8 @@ class Lines:
         if before is None:
             horizon, mask = _NAN if ticket.horizon is None else ticket.horizon, ticket.allowed
             head = _head(
-                0, ticket.arm, ticket.side, 0, ticket.version, event.kind, NEW, _NAN, _NAN,
-                horizon, mask is not None,
+                ticket.round, ticket.arm, ticket.side, 0, ticket.version, event.kind, NEW, _NAN,
+                _NAN, horizon, mask is not None, ticket.decided_at, event.at,
             )  # fmt: skip
             flags = self._unmasked if mask is None else self._flags(mask)
             return b"".join((head, row, self._unpriced, money, self._no_money, flags))
@@ -54,8 +54,9 @@ class Lines:
         if was is None or len(was) != len(self._no_money):
             was = padded(was, self._count, 0.0, 2)
         head = _head(
-            0, ticket.arm, ticket.side, 0, ticket.version, event.kind, before.kind,
+            ticket.round, ticket.arm, ticket.side, 0, ticket.version, event.kind, before.kind,
             _NAN if reward is None else reward, _NAN if learned is None else learned, _NAN, False,
+            ticket.decided_at, event.at,
         )  # fmt: skip
         bills = self._unpriced  # As many blanks as two lists of bills.
         if event.bills is not None:

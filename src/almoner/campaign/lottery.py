@@ -1,5 +1,6 @@
 """A campaign's draw: from an explicit distribution, so that every decision has a probability."""
 
+import math
 from typing import Final
 
 import numpy as np
@@ -12,8 +13,10 @@ from almoner.exploration.learner import Engine
 from almoner.models.request import Request, Shape
 
 _DRAWS = 16
-# The share of decisions, and at most of each budget, that is spread over all open arms.
+# The share of decisions, and at most of each budget, that is spread over the open arms in doubt.
 _FLOOR = 0.01
+# An arm keeps half its part while it is this many standard errors behind, and always this share.
+_REACH, _LEAST = 2.0, 0.02
 
 # A request for which the fallback is not open cannot be held out, so it is on neither side.
 SERVED, HELD_OUT, EXEMPT = range(3)
@@ -32,13 +35,14 @@ class Lottery(Engine):
     probability: float  # Of the last arm proposed.
     side: int  # The last proposal's side of the holdout.
     probabilities: Scratch
+    floors: Scratch
     allowances: Scratch
 
     def __init__(self, allocator: Allocator, shape: Shape, holdout: float, random: Random) -> None:
         self.allocator, self.holdout = allocator, holdout
         self.random, self.tally = random, Random(0)
         allocator.books.served_share = 1.0 - holdout
-        self.probabilities = np.zeros(shape.n_arms)
+        self.probabilities, self.floors = np.zeros((2, shape.n_arms))
         self.allowances = np.zeros(len(allocator.prices.values))
 
     def reseed(self, *path: int) -> None:
@@ -53,15 +57,20 @@ class Lottery(Engine):
         if not allocator.offer(request):
             return False
         allocator.books.allow(self.allowances)
-        floor = 0.0
-        for arm in range(request.n_arms):
-            if allocator.blockers[arm] == OPEN:
-                probabilities[arm] = _FLOOR / request.n_arms * self._affordable(arm)
-                floor += probabilities[arm]
         self.tally.state = allocator.books.rounds
         self.tally.state = np.int64(self.tally.bits())  # type: ignore[assignment]
         for _ in range(_DRAWS):
-            probabilities[allocator.draw(request, self.tally)] += (1.0 - floor) / _DRAWS
+            winner = allocator.draw(request, self.tally)
+            probabilities[winner] += 1.0 / _DRAWS
+        floor, floors = 0.0, self.floors
+        for arm in range(request.n_arms):
+            floors[arm] = 0.0
+            if allocator.blockers[arm] == OPEN:
+                share = self._doubt(request, arm, winner) * self._affordable(arm)
+                floors[arm] = _FLOOR / request.n_arms * share
+                floor += floors[arm]
+        for arm in range(request.n_arms):
+            probabilities[arm] = (1.0 - floor) * probabilities[arm] + floors[arm]
         return True
 
     @kernel(inline=True)
@@ -101,6 +110,16 @@ class Lottery(Engine):
     @kernel(inline=True)
     def price(self, budget: int) -> float:
         return self.allocator.price(budget)
+
+    @kernel(inline=True)
+    def _doubt(self, request: Request, arm: int, winner: int) -> float:
+        """From 1, for an arm that may well be the best, down to _LEAST as it is ruled out."""
+        model, net = self.allocator.scorer.learner.model, self.allocator.net
+        if arm == winner:
+            return 1.0
+        reach = model.link(model.centre[arm] + _REACH * model.spread[arm]) - model.expected(arm)
+        behind = (net[winner] - net[arm]) / (reach * (request.values[arm] if request.valued else 1))
+        return 1.0 if math.isnan(behind) else float(max(1.0 / (1.0 + behind * behind), _LEAST))
 
     @kernel(inline=True)
     def _affordable(self, arm: int) -> float:

@@ -108,9 +108,7 @@ class State:
         bills = np.full((len(past.arms), self.shape.n_budgets), np.nan)
         bills[:, : past.costs.shape[1]] = past.costs
         rows = self.records.translate(past.rows, self.records_at(version))
-        self._steps.learn_past(rows, past.arms, past.rewards, bills)
-        if not past.randomised:
-            self.policy.learner.model.distrust()
+        self._steps.learn_past(rows, past.arms, past.rewards, bills, bool(past.randomised))
         self.learned += len(rows)
 
     def take_over(self, old: "State") -> None:

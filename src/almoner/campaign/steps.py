@@ -13,11 +13,12 @@ from almoner.campaign.lottery import EXEMPT, Lottery
 from almoner.campaign.tariffs import Tariffs
 from almoner.compiled import Floats, Ints, Part, Scratch, kernel
 from almoner.compiled.arrays import fill
-from almoner.models.request import Request
+from almoner.models.request import CONFOUNDED, Request
 
 # An event is one line of numbers. It starts with these, with NaN for what the event lacks.
 ROUND, ARM, SIDE, PROBABILITY, VERSION, KIND, WAS, REWARD, WAS_REWARD, HORIZON, MASKED = range(11)
-HEAD = MASKED + 1
+DECIDED_AT, AT = MASKED + 1, MASKED + 2
+HEAD = AT + 1
 NEW = -1  # In WAS: the event is the decision itself.
 
 _KINDS = len(STANDINGS)
@@ -67,8 +68,11 @@ class Steps(Part):
         return len(lines)
 
     @kernel(long=True)
-    def learn_past(self, rows: Floats, arms: Ints, rewards: Floats, bills: Floats) -> None:
+    def learn_past(
+        self, rows: Floats, arms: Ints, rewards: Floats, bills: Floats, randomised: bool
+    ) -> None:
         """Teach the models. Nothing is charged, and no round is counted."""
+        self.request.round = 0 if randomised else CONFOUNDED
         for i in range(len(rows)):
             self.encoder.encode(rows[i], self.request)
             self.engine.allocator.scorer.learn(self.request, arms[i], rewards[i], bills[i])
@@ -173,9 +177,19 @@ class Steps(Part):
         value = self.tariffs.value(int(line[VERSION]), arm, request)
         self.accounts.count(int(line[SIDE]), value * learned, -1)
         self.accounts.count(int(line[SIDE]), value * reward, 1)
-        if math.isnan(reward) or reward == learned:
+        request.round, request.decided_at, request.now = (
+            int(line[ROUND]),
+            line[DECIDED_AT],
+            line[AT],
+        )
+        if line[WAS] == NEW:
+            scorer.learner.model.await_outcome(request, arm)
+        elif not _stands(line[KIND]):
+            seen = learned if math.isnan(learned) else scorer.mirror(learned)
+            scorer.learner.model.withdraw(request, arm, seen)
+        elif math.isnan(reward) or reward == learned:
             return
-        if math.isnan(learned):
+        elif math.isnan(learned):
             scorer.update(request, arm, reward)
         else:
             scorer.revise(request, arm, learned, reward)

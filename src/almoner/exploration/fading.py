@@ -7,7 +7,7 @@ import numpy as np
 
 from almoner.compiled import Floats, Ints, Random, kernel
 from almoner.exploration.exploration import Exploration
-from almoner.models.effects import Effects
+from almoner.models.hierarchy import Hierarchy
 from almoner.models.request import Request
 
 _REFRESH = 16
@@ -38,25 +38,35 @@ class FadingDraw(Exploration):
 
     @kernel(inline=True)
     def score(  # type: ignore[override]
-        self, model: Effects, request: Request, scores: Floats, random: Random
+        self, model: Hierarchy, request: Request, scores: Floats, random: Random
     ) -> None:
         for arm in range(request.n_arms):
-            width = self.multipliers[arm] * (self.optimism + self.scale * random.normal())
-            scores[arm] = model.link(model.centre[arm] + width * model.spread[arm])
+            scores[arm] = self.draw(model, arm, 0.0, random)
+
+    @kernel(inline=True)
+    def draw(self, model: Hierarchy, arm: int, jump: float, random: Random) -> float:
+        width = self.multipliers[arm] * (self.optimism + self.scale * random.normal())
+        return model.link(model.centre[arm] + jump + width * model.spread[arm])
+
+    @kernel(inline=True)
+    def note_choice(self, model: Hierarchy, arm: int) -> None:  # type: ignore[override]
+        self.count(model, arm)
 
     @kernel
-    def note_choice(self, model: Effects, arm: int) -> None:  # type: ignore[override]
+    def count(self, model: Hierarchy, arm: int) -> bool:
+        """Returns whether the multipliers were due to be worked out again."""
         self.rounds += 1
         self.chosen[arm] += 1
         if self.rounds % _REFRESH != 1:
-            return
+            return False
         left = self.horizon - self.rounds if self.horizon < math.inf else self.rounds
         share = (self.rounds - self.chosen[0] + 1) / (self.rounds + 1)
         ahead = _WORTH * share * max(left, 0.02 * self.rounds)
         ahead /= math.sqrt(max(len(self.multipliers) - 1, 1))
         for other in range(len(self.multipliers)):
-            known = model.counts[other] + _PRIOR_COUNT
-            asked = max(model.counts[other], self.chosen[other]) + _PRIOR_COUNT
+            known = model.counts[other] - model.outdated(other) + _PRIOR_COUNT
+            asked = known + max(self.chosen[other] - model.counts[other], 0)
             self.multipliers[other] = (known / asked) ** 0.75 * math.sqrt(
                 math.log(1.0 + ahead / known)
             )
+        return True

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from almoner.compiled import Floats, Part, Random, Scratch, interpreted, kernel
+from almoner.compiled import Floats, Ints, Part, Random, Scratch, interpreted, kernel
 from almoner.compiled.arrays import add_scaled, copy, dot, factor, fill, invert_lower
 from almoner.compiled.part import Aligned
 from almoner.compiled.simd import (
@@ -66,6 +66,13 @@ class Gaussians(Part):
         self.roots[:, added] = prior
         self.ceilings[:] = np.maximum(self.ceilings, (prior**2).max(axis=1, initial=0.0))
 
+    def embed(self, old: Self, places: Ints) -> None:
+        """Take over the first coefficients of `old` at these rising places."""
+        at: Any = interpreted(_at)
+        blocks, (rows, columns) = len(old.means), np.tril_indices(len(places))
+        self.means[:blocks, places] = old.means[:, : len(places)]
+        self.roots[:blocks, at(places[rows], places[columns])] = old.roots[:, at(rows, columns)]
+
     def _diagonal(self, first: int) -> list[int]:
         return [interpreted(_at)(i, i) for i in range(first, self.means.shape[1])]
 
@@ -82,9 +89,9 @@ class Gaussians(Part):
 
     @kernel(inline=True)
     def variance(self, block: int, x: Floats) -> float:
-        """‖Wx‖². Leaves Wx in `image`."""
+        """‖Wx‖², for an x as long as the last `solve` was. Leaves Wx in `image`."""
         root, image, squares = self.roots[block], self.image, repeat(0.0)
-        for band in range(len(image) >> 3):
+        for band in range((len(x) + WIDTH - 1) >> 3):
             start, columns = _at(WIDTH * band, 0), min(WIDTH * (band + 1), len(x))
             even = odd = repeat(0.0)
             for pair in range(columns >> 1):

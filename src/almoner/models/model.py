@@ -51,8 +51,16 @@ class Model(Part):
         """
         self.update(request, arm, reward)
 
-    def distrust(self) -> None:
-        """The rows just learned had arms that were not drawn at random: hold effects lightly."""
+    def read_silence(self, wait: float, reward: float) -> None:
+        """Note that a decision with no outcome after `wait` seconds will be given `reward`."""
+
+    @kernel(inline=True)
+    def await_outcome(self, request: Request, arm: int) -> None:
+        """Note a decision whose outcome will come under the same `request.round`, if ever."""
+
+    @kernel(inline=True)
+    def withdraw(self, request: Request, arm: int, learned: float) -> None:
+        """That decision was not carried out. `learned` is the reward learned of it, or NaN."""
 
     @kernel(inline=True)
     def accepts(self, reward: float) -> bool:

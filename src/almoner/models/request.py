@@ -7,6 +7,9 @@ import numpy as np
 from almoner.compiled import Flags, Floats, Ints, Part, kernel
 from almoner.compiled.arrays import copy, fill
 
+# In place of a round: a past row whose arm was not drawn at random.
+CONFOUNDED = -1
+
 
 class Shape(NamedTuple):
     """The sizes of a request. With `shared`, each arm has its own row of features."""
@@ -35,6 +38,9 @@ class Request(Part):
     allowed: Flags
     valued: bool  # Whether `values` multiply the outcomes.
     values: Floats
+    round: int  # Of a campaign's decision, from 1; else 0 or CONFOUNDED.
+    decided_at: float  # In seconds, like the next. Both apply only to a campaign's decision.
+    now: float
 
     def __init__(self, shape: Shape) -> None:
         self.resize(shape)

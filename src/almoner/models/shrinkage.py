@@ -48,7 +48,20 @@ class Shrinkage(Part):
     @kernel
     def add(self, block: int, precision: Floats) -> None:
         for i in range(len(precision)):
-            precision[i, i] += 1.0 / self.variances[block, i]
+            precision[i, i] += 1.0 / (self.variances[block, i] * self.scale(i))
+
+    @kernel(inline=True)
+    def scale(self, column: int) -> float:
+        """What a column's prior variances are multiplied by, to allow for its units."""
+        return 1.0
+
+    @kernel
+    def measure(self, beliefs: Gaussians, dispersion: float, column: int, block: int) -> None:
+        """Set a block's entries of `squares` and `measured`."""
+        unit = dispersion * self.scale(column)
+        self.squares[block] = beliefs.means[block, column] ** 2 / unit
+        left = beliefs.coefficient_variance(block, column) / (unit * self.variances[block, column])
+        self.measured[block] = max(1.0 - left, 0.0)
 
     @kernel
     def learn(self, beliefs: Gaussians, dispersion: float) -> None:
@@ -67,11 +80,7 @@ class Shrinkage(Part):
             weight = _FEATURE_WEIGHT if i > 0 else _INTERCEPT_WEIGHT
             total = weight * (typical if i > 0 else guesses[0])
             for block in range(first, stop):
-                prior = dispersion * self.variances[block, i]
-                self.squares[block] = beliefs.means[block, i] ** 2 / dispersion
-                self.measured[block] = max(
-                    1.0 - beliefs.coefficient_variance(block, i) / prior, 0.0
-                )
+                self.measure(beliefs, dispersion, i, block)
                 total += self.squares[block]
                 weight += self.measured[block]
             features[i] = total / weight

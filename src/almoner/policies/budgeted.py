@@ -9,17 +9,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from almoner import checks
+from almoner.budget.adaptive_costs import AdaptiveCosts
 from almoner.budget.allocator import Allocator
 from almoner.budget.costs import Costs, LearnedCosts
 from almoner.budget.guard import Guard
 from almoner.budget.pacer import Books, Pacer
 from almoner.budget.pacers.resolved import Resolved
+from almoner.budget.ridge_costs import RidgeCosts
 from almoner.budget.rules.constraints import Constraints
 from almoner.budget.rules.parity import Parity, check_groups
 from almoner.budget.scorer import BlindScorer, Scorer
 from almoner.budget.totals import Totals
 from almoner.compiled import Floats, Ints, Random, bind
 from almoner.errors import BudgetExhausted, InputError
+from almoner.models.adaptive.model import Adaptive
 from almoner.models.request import Request
 from almoner.policies import calls
 from almoner.policies.policy import Policy
@@ -258,7 +261,8 @@ class Budgeted(Policy):
             raise InputError("an arm has both max_costs and success_costs on one budget")
         fits, size = np.count_nonzero(reported), shape.n_features
         checks.fits_in_memory("costs with a maximum × n_features²", int(fits), size, size)
-        return LearnedCosts(reported, on_success, shape.n_features, slots)
+        kind = AdaptiveCosts if isinstance(self.inner.learner.model, Adaptive) else RidgeCosts
+        return kind(reported, on_success, shape.n_features, slots)
 
     def _check_costs(self, costs: Any, rows: int, n_arms: int) -> Floats:
         count = len(self.budget)

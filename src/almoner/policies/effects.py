@@ -1,4 +1,4 @@
-"""The policy that campaigns use unless their file names another."""
+"""Straight lines for a baseline and each arm's effect."""
 
 import math
 

@@ -9,7 +9,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-DEFAULT_POLICY = "EffectThompson"
+DEFAULT_POLICY = "AdaptiveThompson"
+
 # The model gets at most this many columns for one vector.
 VECTOR_COLUMNS = 128
 

@@ -1,0 +1,84 @@
+"""Reported costs, learned by the same model as the default policy's rewards."""
+
+import math
+
+import numpy as np
+
+from almoner.budget.costs import LARGEST_SHARE, LearnedCosts
+from almoner.compiled import Floats, Part, kernel
+from almoner.compiled.arrays import copy
+from almoner.models.adaptive.model import Adaptive
+from almoner.models.adaptive.sample import ROWS
+from almoner.models.request import Request, Requests, Shape
+
+# The share of its maximum that a cost is guessed at before its first bill.
+_GUESS = 0.2
+# A mean is taken over this many more bills of 0, so that an arm which looked dear is tried again.
+_HOPE = 0.5
+# No request is expected to cost less than this share of its arm's mean.
+_LEAST = 0.1
+
+
+class AdaptiveCosts(LearnedCosts):
+    """Each bill is fitted as a multiple of its own arm's mean bill.
+
+    So what makes a request dear for one arm, such as a long prompt, is learned for all, however
+    far apart their prices are.
+    """
+
+    model: Adaptive  # Its arms are the blocks.
+    request: Request
+
+    def __init__(
+        self, max_costs: Floats, success_costs: Floats, n_features: int, slots: int
+    ) -> None:
+        super().__init__(max_costs, success_costs, slots)
+        shape = Shape(max(np.count_nonzero(max_costs), 1), n_features)
+        self.model, self.request = Adaptive(shape, (-0.5, 0.5), relative=True), Request(shape)
+
+    def inherit(self, old: Part) -> None:
+        """Where blocks are renumbered or a maximum has changed, the latest bills are relearned."""
+        if not isinstance(old, AdaptiveCosts):
+            return
+        ours, theirs, ratios = self.match(old)
+        if np.array_equal(ours, np.arange(old.blocks.max(initial=-1) + 1)) and (ratios == 1).all():
+            self.model.inherit(old.model)
+            return
+        sample, places = old.model.sample, np.full(len(old.model.counts), -1)
+        places[theirs] = np.arange(len(theirs))
+        slots = np.arange(max(sample.count - ROWS, 0), sample.count) % ROWS
+        slots = slots[places[sample.arms[slots]] >= 0]
+        shape, which = (
+            Shape(*self.model.fits.shape[:1], self.request.x.size),
+            places[sample.arms[slots]],
+        )
+        table = Requests(shape, len(slots))
+        table.x[:, 0, : sample.x.shape[1]] = sample.x[slots]
+        shares = np.minimum(sample.outcomes[slots] * ratios[which], LARGEST_SHARE)
+        self.model.update_many(table, Request(shape), ours[which], shares)
+
+    @kernel(inline=True)
+    def prepare(self, request: Request) -> None:
+        if self.model.observations:
+            copy(request.x, self.request.x)
+            self.model.find_centres(self.request)
+
+    @kernel(inline=True)
+    def share(self, request: Request, arm: int, block: int) -> float:
+        model = self.model
+        if model.counts[block] == 0:
+            return _GUESS
+        mean = model.totals[block] / (model.counts[block] + _HOPE)
+        return float(mean * max(1.0 + model.centre[block], _LEAST))
+
+    @kernel
+    def learn(self, request: Request, arm: int, budget: int, learned: float, bill: float) -> None:
+        block, most = self.blocks[arm, budget], self.maxima[arm, budget]
+        if block < 0 or math.isnan(bill):
+            return
+        copy(request.x, self.request.x)
+        share = min(bill / most, LARGEST_SHARE)
+        if math.isnan(learned):
+            self.model.update(self.request, block, share)
+        else:
+            self.model.revise(self.request, block, min(learned / most, LARGEST_SHARE), share)

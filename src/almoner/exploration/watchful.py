@@ -1,0 +1,58 @@
+"""Exploration that also tries again an arm that may have become better."""
+
+import numpy as np
+
+from almoner.compiled import Floats, Random, kernel
+from almoner.exploration.fading import FadingDraw
+from almoner.models.adaptive.model import Adaptive
+from almoner.models.adaptive.revivals import JUMPS
+from almoner.models.request import Request
+
+# A revival is drawn with this share of its probability, and never more often than the second.
+_HEED, _MOST = 1.0, 0.5
+# Finding one takes about this many rounds, so it is worth less once fewer remain.
+_FINDING = 8000.0
+# This many outcomes on their way halve it.
+_AWAITED = 8.0
+
+
+class WatchfulDraw(FadingDraw):
+    """`FadingDraw`, and in some draws one arm is taken to have risen, as its odds of that say."""
+
+    chances: Floats  # Per arm and jump.
+    total: float
+
+    def __init__(self, n_arms: int, optimism: float, scale: float, horizon: float) -> None:
+        super().__init__(n_arms, optimism, scale, horizon)
+        self.chances = np.zeros((n_arms, len(JUMPS)))
+
+    @kernel(inline=True)
+    def score(  # type: ignore[override]
+        self, model: Adaptive, request: Request, scores: Floats, random: Random
+    ) -> None:
+        for arm in range(request.n_arms):
+            scores[arm] = self.draw(model, arm, 0.0, random)
+        left = random.uniform() * max(self.total / _MOST, 1.0)
+        if left < self.total:
+            index = -1
+            while left >= 0.0 and index + 1 < self.chances.size:
+                index += 1
+                left -= self.chances.flat[index]
+            arm, unit = index // len(JUMPS), 1.0 if model.binary else 0.5 * model.deviation()
+            scores[arm] = self.draw(model, arm, unit * JUMPS[index % len(JUMPS)], random)
+
+    @kernel
+    def note_choice(self, model: Adaptive, arm: int) -> None:  # type: ignore[override]
+        if not self.count(model, arm):
+            return
+        revivals, self.total = model.revivals, 0.0
+        worth = _HEED * min(max(self.horizon - self.rounds, 0.0) / _FINDING, 1.0)
+        for other in range(len(self.chances)):
+            added, odds = revivals.added(other, model.sample.clock), revivals.odds[other]
+            whole = 1.0
+            for jump in range(len(JUMPS)):
+                whole += odds[jump] + added
+            whole *= 1.0 + max(self.chosen[other] - model.counts[other], 0) / _AWAITED
+            for jump in range(len(JUMPS)):
+                self.chances[other, jump] = worth * (odds[jump] + added) / whole
+                self.total += self.chances[other, jump]

@@ -1,0 +1,305 @@
+"""The default model's steps: predicting, and taking in decisions and outcomes."""
+
+import math
+from typing import Self
+
+import numpy as np
+
+from almoner.compiled import Floats, Scratch, kernel
+from almoner.compiled.arrays import copy, dot, sigmoid
+from almoner.models.adaptive.fit import AdaptiveFit
+from almoner.models.adaptive.nearest import Nearest
+from almoner.models.adaptive.neighbours import Neighbours
+from almoner.models.adaptive.sample import ABSENT, ROWS, slot_of
+from almoner.models.adaptive.terms import CURVE, PAIR
+from almoner.models.hierarchy import GROWTH
+from almoner.models.request import CONFOUNDED, Request, Shape
+
+# New outcomes whose score has this χ² bring the next fit forward; so do these odds of a revival.
+_SURPRISING, _LIKELY = 12.0, 10.0
+# The neighbours are tried on at most this many rows, whenever the data have grown by this share.
+_TRIALS, _REVIEW_GROWTH = 1024, 0.4
+# While they sleep, a cheap look at so many rows, among so many, says whether that is worth it.
+_GLANCES, _GLANCED_AMONG = 192, 768
+# How much of the neighbours' doubt is explored.
+_LOCAL_DOUBT = 0.5
+
+
+class Adaptive(AdaptiveFit):
+    """The hierarchy, refitted from the latest rows with whatever terms they justify, and corrected
+    by each request's neighbours where that predicts better. Its accuracy is measured, not proven.
+    """
+
+    neighbours: Neighbours
+    next_review: int
+    fitted_at: int  # The `observations` at the last fit.
+    surprises: Floats  # Per arm, since then: two scores, and their variances.
+    means: Scratch
+    credits: Scratch
+
+    def __init__(
+        self,
+        shape: Shape,
+        usual: tuple[float, float] | None,
+        traits: Floats | None = None,
+        relative: bool = False,
+    ) -> None:
+        super().__init__(shape, usual, traits, relative)
+        self.neighbours = Neighbours(Nearest(self.sample, self.knots), shape.n_arms)
+        self.surprises, self.means = np.zeros((shape.n_arms, 4)), np.zeros(shape.n_arms)
+        self.credits, self.next_refit = np.zeros(shape.n_features), 1
+        self.next_review = 12
+
+    def inherit(self, old: Self) -> None:
+        super().inherit(old)
+        self.neighbours.inherit(old.neighbours)
+        self.surprises[: len(old.surprises)] = old.surprises
+        self.next_review, self.fitted_at = old.next_review, old.fitted_at
+
+    def read_silence(self, wait: float, reward: float) -> None:
+        self.delays.wait, self.delays.quiet = wait, (reward - self.middle) / self.span
+
+    @kernel(inline=True)
+    def find_centres(self, request: Request) -> None:
+        """What the regression alone predicts."""
+        x = self.row[: self.lay(request.x[0], False)]
+        for arm in range(request.n_arms):
+            self.centre[arm] = dot(self.fits[arm], x, len(x))
+
+    @kernel
+    def predict(self, request: Request) -> None:
+        self.find_centres(request)
+        self._find_spreads(self.row[: self.terms.size()], request.n_arms)
+        if self.neighbours.awake:
+            self._consult_neighbours()
+
+    @kernel
+    def await_outcome(self, request: Request, arm: int) -> None:
+        sample, x = self.sample, request.x[0]
+        sample.round = request.round
+        self.delays.note_decision(arm, request.decided_at)
+        if request.round % sample.stride() == 0:
+            self._admit(request, arm, 2 * request.round, request.decided_at)
+        else:
+            self.archive.wait(arm, self.row[: self.lay(x, False)], 1.0)
+        sample.clock += 1
+
+    @kernel
+    def update(self, request: Request, arm: int, reward: float) -> None:
+        sample, outcome = self.sample, (reward - self.middle) / self.span
+        if request.round > 0:
+            slot = sample.find(request.round)
+            sample.note_lag(request.round)
+            self.delays.note_outcome(arm, request.decided_at, request.now, outcome)
+        else:
+            slot = self._admit(request, arm, 2 * sample.round + 1, math.nan)
+            sample.clock += 1
+        x = self.row[: self._recall(request, slot)]
+        self.observations += 1
+        self.counts[arm] += 1
+        self.totals[arm] += outcome
+        if slot == ABSENT:
+            self.archive.wait(arm, x, -1.0)
+            self.archive.add(arm, x, self.limited(outcome), 1.0)
+        else:
+            sample.outcomes[slot] = outcome
+        self._compare(arm, x, slot, outcome)
+
+    @kernel
+    def revise(self, request: Request, arm: int, learned: float, reward: float) -> None:
+        before, after = (learned - self.middle) / self.span, (reward - self.middle) / self.span
+        slot = self._find(request, arm, before)
+        if slot == ABSENT and self.archive.count(arm) < 1.0:
+            self.update(request, arm, reward)
+            return
+        if slot == ABSENT:
+            x = self.row[: self._recall(request, slot)]
+            self.archive.revise(arm, x, self.limited(before), self.limited(after))
+        else:
+            self.sample.outcomes[slot] = after
+        self.totals[arm] += after - before
+        self._hasten(1 + int(abs(after - before) / math.sqrt(self.dispersion)))
+
+    @kernel
+    def withdraw(self, request: Request, arm: int, learned: float) -> None:
+        outcome = (learned - self.middle) / self.span
+        slot = self._find(request, arm, outcome)
+        if slot != ABSENT:
+            self.sample.outcomes[slot] = self.sample.times[slot] = math.nan
+        elif math.isnan(learned):
+            self.archive.wait(arm, self.row[: self._recall(request, slot)], -1.0)
+        else:
+            self.archive.add(
+                arm, self.row[: self._recall(request, slot)], self.limited(outcome), -1.0
+            )
+        if not math.isnan(learned):
+            self.counts[arm] -= 1
+            self.totals[arm] -= outcome
+            self._hasten(1)
+
+    @kernel(inline=True)
+    def _find(self, request: Request, arm: int, outcome: float) -> int:
+        if request.round > 0:
+            return self.sample.find(request.round)
+        return self.sample.match(request.x[0], arm, outcome)
+
+    @kernel
+    def _recall(self, request: Request, slot: int) -> int:
+        sample = self.sample
+        clock = (
+            sample.clock - 1 - (sample.round - request.round) if slot < 0 else sample.clocks[slot]
+        )
+        return self.lay(request.x[0], clock < self.terms.changed_at)
+
+    @kernel
+    def _admit(self, request: Request, arm: int, key: int, time: float) -> int:
+        sample, slot = self.sample, slot_of(self.sample.count)
+        if sample.count >= ROWS:
+            old, outcome = self.row[: self._lay_slot(slot)], sample.outcomes[slot]
+            if not math.isnan(outcome):
+                self.archive.add(sample.arms[slot], old, self.limited(outcome), 1.0)
+            elif not math.isnan(sample.times[slot]):
+                self.archive.wait(sample.arms[slot], old, 1.0)
+        sample.add(request.x[0], arm, key, time)
+        if request.round == CONFOUNDED:
+            sample.clocks[slot], self.confounded = -1, True
+        elif sample.clocks[slot_of(sample.count - 2)] < 0:
+            self.grown_at, self.next_refit = self.observations, self.observations + 1
+        if self.neighbours.awake:
+            self.neighbours.nearest.enter(slot)
+        return slot
+
+    @kernel
+    def _lay_slot(self, slot: int) -> int:
+        copy(self.sample.x[slot], self.row)
+        past = self.sample.clocks[slot] < self.terms.changed_at
+        return self.lay(self.row[: self.terms.n_features], past)
+
+    @kernel
+    def _compare(self, arm: int, x: Floats, slot: int, outcome: float) -> None:
+        """See how a new outcome bears out the fit, and fit again if that is due."""
+        logit, sums = dot(self.fits[arm], x, len(x)), self.surprises[arm]
+        mean = sigmoid(logit) if self.binary else logit
+        outcome, noise = self.standard(arm, outcome), self.dispersion
+        if self.binary:
+            noise = mean * (1.0 - mean)
+        effect = self.effect(arm, x)
+        for i, value in enumerate((1.0, effect)):
+            sums[i] += (outcome - mean) * value
+            sums[2 + i] += noise * value * value
+        slack = 0.05 * self.dispersion
+        due = sums[0] ** 2 > _SURPRISING * (sums[2] + slack)
+        due |= sums[1] ** 2 > _SURPRISING * (sums[3] + slack * (1.0 + effect * effect))
+        if slot != ABSENT:
+            self.sample.fitted[slot], clock = mean, self.sample.clocks[slot]
+            if clock >= self.revivals.clocks[arm]:
+                due |= self.revivals.note(arm, clock, outcome, mean, self.deviation()) > _LIKELY
+        soonest = self.fitted_at + min(self.observations, ROWS) // 64 + len(x) // 32
+        if self.observations >= self.next_refit or (due and self.observations > soonest):
+            self._refit()
+
+    @kernel
+    def _hasten(self, outcomes: int) -> None:
+        self.next_refit -= outcomes
+        if self.observations >= self.next_refit:
+            self._refit()
+
+    @kernel(apart=True)
+    def _refit(self) -> None:
+        reviewing = self.observations >= self.next_review
+        if reviewing:
+            self.knots.fit(self.sample)
+        changed = self.fit()
+        grown = min(self.observations - self.grown_at, ROWS)
+        if changed:
+            self.next_review = min(self.next_review, self.observations + 64)
+        if reviewing:
+            self._review_neighbours()
+            self.next_review = self.observations + 8 + int(_REVIEW_GROWTH * grown)
+        # A fit costs about as much as a prediction for each column, so outcomes share one.
+        gap = max(int(GROWTH * grown), min(self.terms.size() // 4, self.observations // 2))
+        self.fitted_at, self.next_refit = self.observations, self.observations + 1 + gap
+        for i in range(self.surprises.size):
+            self.surprises.flat[i] = 0.0
+
+    @kernel(apart=True)
+    def _consult_neighbours(self) -> None:
+        """Correct `centre` and `spread`, for the row that was last laid out."""
+        neighbours, means = self.neighbours, self.means
+        for arm in range(len(means)):
+            means[arm] = sigmoid(self.centre[arm]) if self.binary else self.centre[arm]
+        neighbours.gather(self.row, ABSENT)
+        neighbours.correct(means, self.limit, neighbours.correlation, -1)
+        for arm in range(len(means)):
+            mean, doubt = means[arm] + neighbours.blended(arm), neighbours.doubts[arm]
+            doubt *= _LOCAL_DOUBT**2 * neighbours.energy
+            if self.binary:
+                # A correction may make an outcome only so many times rarer than the fit has it.
+                least, most = 1e-9 + 0.05 * means[arm], 1.0 - 1e-9 - 0.05 * (1.0 - means[arm])
+                chance = min(max(mean, least), most)
+                mean = math.log(chance / (1.0 - chance))
+                doubt = min(doubt / (chance * (1.0 - chance)) ** 2, 1.0)
+            self.centre[arm], self.spread[arm] = mean, math.sqrt(self.spread[arm] ** 2 + doubt)
+
+    @kernel
+    def _review_neighbours(self) -> None:
+        """Try the neighbours on rows left out: all of them, and those since the last change."""
+        neighbours, nearest, sample = self.neighbours, self.neighbours.nearest, self.sample
+        self.columns.credit_features(self.terms, self.credits)
+        nearest.choose_axes(self.credits)
+        bent = self.terms.count(CURVE) + self.terms.count(PAIR) > 1
+        promising, neighbours.awake, best = neighbours.awake or bent, False, 0.0
+        if self.relative or nearest.n_axes == 0 or not (promising or self._glance()):
+            return
+        for position in range(sample.oldest(), sample.count):
+            nearest.enter(slot_of(position))
+        since, chosen = sample.oldest(), 0
+        while since < sample.count and sample.clocks[slot_of(since)] < self.terms.changed_at:
+            since += 1
+        for turn in range(2 if since > sample.oldest() else 1):
+            neighbours.first, rows = turn * since, 0
+            for position in range(sample.count - 1, since - 1, -1):
+                if rows < _TRIALS and not math.isnan(sample.outcomes[slot_of(position)]):
+                    self._leave_out(slot_of(position))
+                    rows += 1
+            gain = neighbours.judge(max(rows, 1), best)
+            if gain > best:
+                best, chosen = gain, neighbours.first
+        neighbours.first = chosen
+
+    @kernel
+    def _leave_out(self, slot: int) -> None:
+        x, arm = self.row[: self._lay_slot(slot)], self.sample.arms[slot]
+        outcome = self.limited(self.sample.outcomes[slot])
+        for other in range(len(self.means)):
+            logit = dot(self.fits[other], x, len(x))
+            if other == arm:
+                # One Newton step undoes the row's own pull on the fit (Pregibon 1981).
+                mean = sigmoid(logit) if self.binary else logit
+                variance = min(self.beliefs.variance(arm, x) / self.dispersion, 25.0)
+                leverage = variance * (mean * (1.0 - mean) if self.binary else 1.0)
+                logit -= variance * (outcome - mean) / max(1.0 - leverage, 0.5)
+            self.means[other] = sigmoid(logit) if self.binary else logit
+        self.neighbours.gather(x, slot)
+        self.neighbours.try_on(self.means, self.limit, arm, outcome - self.means[arm])
+
+    @kernel
+    def _glance(self) -> bool:
+        """Whether residuals go with those of the nearest row, of the same arm or of another."""
+        nearest, sample = self.neighbours.nearest, self.sample
+        first = max(sample.count - _GLANCED_AMONG, sample.oldest())
+        for position in range(first, sample.count):
+            nearest.enter(slot_of(position))
+        alike = unlike = alike_square = unlike_square = 0.0
+        for position in range(max(sample.count - _GLANCES, first), sample.count):
+            slot = slot_of(position)
+            copy(sample.x[slot], self.row)
+            nearest.find(self.row, first, slot, 1)
+            other = nearest.slots[0]
+            product = (sample.outcomes[slot] - sample.fitted[slot]) * nearest.found
+            product *= sample.outcomes[other] - sample.fitted[other]
+            if sample.arms[other] == sample.arms[slot] and not math.isnan(product):
+                alike, alike_square = alike + product, alike_square + product * product
+            elif not math.isnan(product):
+                unlike, unlike_square = unlike + product, unlike_square + product * product
+        return bool(alike > 2.0 * math.sqrt(alike_square) or unlike**2 > 8.0 * unlike_square)

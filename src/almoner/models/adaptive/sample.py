@@ -1,0 +1,90 @@
+"""The latest decisions, kept whole."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from almoner.compiled import Floats, Ints, Part, kernel
+from almoner.compiled.arrays import copy
+
+ROWS = 2**14
+ABSENT = -1
+# The typical lateness is a mean over about this many outcomes.
+_LAG_MEMORY = 256
+
+
+class Sample(Part):
+    """A ring of rows in the order of their decisions, whenever their outcomes come.
+
+    Which rows it holds never depends on an outcome, so neither does a fit to them. A row's
+    position counts all that came before it, and its slot is that modulo `ROWS`.
+    """
+
+    x: NDArray[np.float32]
+    arms: Ints
+    outcomes: Floats  # NaN until known.
+    fitted: Floats  # What the model expects of the outcome, neighbours aside.
+    times: Floats  # Of the decision; NaN if no outcome is awaited.
+    keys: Ints  # Twice the round; for a row that came with its outcome, the odd number after.
+    clocks: Ints  # −1 for a confounded row, which is always of the past.
+    count: int
+    clock: int  # Counts every row, kept or not. Change is measured on it.
+    round: int  # Of the last decision.
+    lag: float  # How many decisions an outcome typically comes after its own.
+
+    def __init__(self, n_features: int) -> None:
+        self.x = np.zeros((ROWS, n_features), np.float32)
+        self.arms, self.keys, self.clocks = np.zeros((3, ROWS), np.int64)
+        self.outcomes, self.fitted, self.times = np.zeros((3, ROWS))
+
+    @kernel(inline=True)
+    def oldest(self) -> int:
+        return max(self.count - ROWS, 0)
+
+    @kernel(inline=True)
+    def stride(self) -> int:
+        """One decision in so many is kept, so that most get their outcome while they are here."""
+        return 1 + int(2.0 * self.lag / ROWS)
+
+    @kernel(inline=True)
+    def note_lag(self, round: int) -> None:
+        self.lag += (self.round - round - self.lag) / _LAG_MEMORY
+
+    @kernel(inline=True)
+    def add(self, x: Floats, arm: int, key: int, time: float) -> int:
+        slot = slot_of(self.count)
+        copy(x, self.x[slot])
+        self.arms[slot], self.keys[slot], self.clocks[slot] = arm, key, self.clock
+        self.outcomes[slot], self.times[slot] = math.nan, time
+        self.count += 1
+        return slot
+
+    @kernel
+    def find(self, round: int) -> int:
+        """The slot of a decision, or ABSENT."""
+        low, high = self.oldest(), self.count - 1
+        while low < high and self.keys[slot_of(high)] != 2 * round:
+            middle = (low + high) >> 1
+            if self.keys[slot_of(middle)] < 2 * round:
+                low = middle + 1
+            else:
+                high = middle
+        return slot_of(high) if high >= 0 and self.keys[slot_of(high)] == 2 * round else ABSENT
+
+    @kernel
+    def match(self, x: Floats, arm: int, outcome: float) -> int:
+        """The slot of the latest row that is all of this, or ABSENT."""
+        for position in range(self.count - 1, self.oldest() - 1, -1):
+            slot = slot_of(position)
+            same = self.arms[slot] == arm and self.outcomes[slot] == outcome
+            for i in range(len(x) if same else 0):
+                same &= self.x[slot, i] == np.float32(x[i])
+            if same:
+                return slot
+        return ABSENT
+
+
+@kernel(inline=True)
+def slot_of(position: int) -> int:
+    return position & (ROWS - 1)

@@ -12,9 +12,11 @@ from almoner.compiled.arrays import fill
 from almoner.exploration.learner import Engine
 from almoner.models.request import Request, Shape
 
-_DRAWS = 16
+# One draw is enough, unless it leaves another arm in this much doubt.
+_DRAWS, _CONTESTED = 16, 0.5
 # The share of decisions, and at most of each budget, that is spread over the open arms in doubt.
-_FLOOR = 0.01
+# It falls as the root of the rounds, once they pass the second figure.
+_FLOOR, _FADING = 0.01, 2000.0
 # An arm keeps half its part while it is this many standard errors behind, and always this share.
 _REACH, _LEAST = 2.0, 0.02
 
@@ -59,16 +61,18 @@ class Lottery(Engine):
         allocator.books.allow(self.allowances)
         self.tally.state = allocator.books.rounds
         self.tally.state = np.int64(self.tally.bits())  # type: ignore[assignment]
-        for _ in range(_DRAWS):
-            winner = allocator.draw(request, self.tally)
-            probabilities[winner] += 1.0 / _DRAWS
-        floor, floors = 0.0, self.floors
+        most = _FLOOR / request.n_arms / math.sqrt(1.0 + allocator.books.rounds / _FADING)
+        winner, floor, floors, draws = allocator.draw(request, self.tally), 0.0, self.floors, 1
         for arm in range(request.n_arms):
             floors[arm] = 0.0
             if allocator.blockers[arm] == OPEN:
-                share = self._doubt(request, arm, winner) * self._affordable(arm)
-                floors[arm] = _FLOOR / request.n_arms * share
+                doubt = self._doubt(request, arm, winner)
+                draws = _DRAWS if arm != winner and doubt > _CONTESTED else draws
+                floors[arm] = most * doubt * self._affordable(arm)
                 floor += floors[arm]
+        probabilities[winner] = 1.0 / draws
+        for _ in range(draws - 1):
+            probabilities[allocator.draw(request, self.tally)] += 1.0 / draws
         for arm in range(request.n_arms):
             probabilities[arm] = (1.0 - floor) * probabilities[arm] + floors[arm]
         return True

@@ -22,6 +22,7 @@ Scratch = Annotated[Floats, "scratch"]
 IntScratch = Annotated[Ints, "scratch"]
 # Starts on a cache line, where eight floats load in one go.
 Aligned = Annotated[Floats, "aligned"]
+AlignedScratch = Annotated[Aligned, "scratch"]
 _Held = TypeVar("_Held")
 # Follows from other fields, and is worked out again by `Part.derive`.
 Derived = Annotated[_Held, "derived"]
@@ -65,7 +66,7 @@ class _Reference:
             words = [value.address]
         else:
             value = np.require(value, requirements=["C", "A"])
-            if self.annotation is Aligned and value.ctypes.data % _CACHE_LINE:
+            if "aligned" in _marks(self.annotation) and value.ctypes.data % _CACHE_LINE:
                 value = _align(value)
             words = [value.ctypes.data, *value.shape]
         if len(words) > REFERENCE_WORDS:

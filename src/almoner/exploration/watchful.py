@@ -11,9 +11,12 @@ from almoner.models.request import Request
 # A revival is drawn with this share of its probability, and never more often than the second.
 _HEED, _MOST = 1.0, 0.5
 # Finding one takes about this many rounds, so it is worth less once fewer remain.
-_FINDING = 8000.0
+_FINDING = 20_000.0
 # This many outcomes on their way halve it.
 _AWAITED = 8.0
+# A draw above the first figure is pulled toward its mean, by up to the second, so that no hope
+# outbids an arm that never fails.
+_SURE, _SOBRIETY = 0.8, 0.35
 
 
 class WatchfulDraw(FadingDraw):
@@ -40,6 +43,10 @@ class WatchfulDraw(FadingDraw):
                 left -= self.chances.flat[index]
             arm, unit = index // len(JUMPS), 1.0 if model.binary else 0.5 * model.deviation()
             scores[arm] = self.draw(model, arm, unit * JUMPS[index % len(JUMPS)], random)
+        for arm in range(request.n_arms if model.binary else 0):
+            if scores[arm] > _SURE:
+                share = _SOBRIETY * (scores[arm] - _SURE) / (1.0 - _SURE)
+                scores[arm] += share * (model.expected(arm) - scores[arm])
 
     @kernel
     def note_choice(self, model: Adaptive, arm: int) -> None:  # type: ignore[override]
@@ -47,6 +54,8 @@ class WatchfulDraw(FadingDraw):
             return
         revivals, self.total = model.revivals, 0.0
         worth = _HEED * min(max(self.horizon - self.rounds, 0.0) / _FINDING, 1.0)
+        # Where few can be helped, each trial is a larger share of all that is given.
+        worth *= min(3.0 * (1.0 - self.chosen[0] / self.rounds), 1.0)
         for other in range(len(self.chances)):
             added, odds = revivals.added(other, model.sample.clock), revivals.odds[other]
             whole = 1.0

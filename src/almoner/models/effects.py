@@ -3,7 +3,7 @@
 import math
 from typing import Self
 
-from almoner.compiled import kernel
+from almoner.compiled import Scratch, kernel
 from almoner.compiled.arrays import add_scaled, copy, dot
 from almoner.models.hierarchy import FARTHEST, GROWTH, Hierarchy, noise_unit
 from almoner.models.request import Request, Shape
@@ -26,6 +26,7 @@ class Effects(Hierarchy):
     statistics: SufficientStatistics
     squares: float
     revisions: int
+    curvatures: Scratch
 
     def __init__(self, shape: Shape, usual: tuple[float, float] | None) -> None:
         n_arms, size = shape.n_arms, shape.n_features

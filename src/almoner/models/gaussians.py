@@ -165,6 +165,14 @@ class Gaussians(Part):
         self.ceilings[block] = widest * tallest
 
     @kernel
+    def truncate(self, size: int) -> None:
+        """Clear what a longer `solve` left behind, ahead of one of this size."""
+        for root in self.roots:
+            for row in range(size, self.means.shape[1]):
+                for column in range(row + 1):
+                    root[_at(row, column)] = 0.0
+
+    @kernel
     def widen(self, ratio: float) -> None:
         """Multiply every covariance by `ratio`."""
         for i in range(self.roots.size):

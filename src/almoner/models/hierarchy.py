@@ -40,7 +40,6 @@ class Hierarchy(Model):
     next_refit: int
     grown_at: int  # How many outcomes came before the newest arm, feature or change.
     counts: Ints
-    curvatures: Scratch  # With `pulls`: each arm's log-likelihood, as a quadratic in β + δₐ.
     pulls: Scratch
     messages: Scratch
     message_pulls: Scratch
@@ -61,6 +60,7 @@ class Hierarchy(Model):
         self.span = 1.0 if usual is None else usual[1] - usual[0]
         self.prior, self.dispersion = prior, 1.0 if usual is None else 1 / 16
         self.beliefs = Gaussians(n_arms, 1 / (prior.variances * self.dispersion))
+        # With `pulls`, each arm's log-likelihood in β + δₐ. A subclass declares whether it is state.
         self.curvatures, self.messages = np.zeros((2, n_arms, size, size))
         self.pulls, self.message_pulls, self.previous = np.zeros((3, n_arms, size))
         self.pooled, self.rest, self.root, self.product = np.zeros((4, size, size))

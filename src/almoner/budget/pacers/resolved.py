@@ -109,6 +109,6 @@ class ResolvedPrices(WindowPrices):
     @kernel(inline=True)
     def _interval(self, books: Books) -> int:
         """Short while the model is young and when the end is near, where mistakes last."""
-        age, longest = self.age(books), max(self.wanted_rows / 8, 1.0)
-        usual = min(age / 8, abs(books.horizon - books.rounds) / 5, longest)
+        age, longest = self.age(books), max(self.wanted_rows / 8.0, 1.0)
+        usual = min(age / 8.0, abs(books.horizon - books.rounds) / 5, longest)
         return int(max(usual, min(age, longest / 16), 1.0))

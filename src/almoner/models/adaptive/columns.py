@@ -46,14 +46,14 @@ class Columns(Part):
 
     @kernel
     def rescale(self, knots: Knots) -> None:
-        """After `describe`. So no feature's units need to be right."""
+        """So no feature's units need to be right."""
         total, count = 0.0, len(knots.counts)
         for feature in range(1, count):
-            square = self.squares[feature]
+            square = knots.squares[feature]
             free = knots.varies(feature) and square > 1e-200
             self.scales[feature] = _USUAL / square if free else 1.0
             total += min(square * self.scales[feature] / _USUAL, 1.0)
-        self.crowding = max(total, 1.0) / max(count - 1, 1)
+        self.crowding = max(total, 1.0) / max(count - 1, 1) if total else 1.0
 
     @kernel
     def rank(self, fits: Floats, counts: Ints, size: int) -> None:
@@ -80,3 +80,13 @@ class Columns(Part):
             for side in range(2 if terms.kinds[slot] in (CURVE, PAIR) else 0):
                 credits[terms.features[slot, side]] += self.importances[terms.n_features + slot]
         credits[0] = 0.0
+
+
+@kernel
+def take_largest(credits: Floats) -> int:
+    """The feature with the most credit, which turns negative; 0 if none has any."""
+    best = 0
+    for feature in range(1, len(credits)):
+        best = feature if credits[feature] > credits[best] else best
+    credits[best] = -credits[best]
+    return best

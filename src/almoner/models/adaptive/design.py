@@ -7,6 +7,8 @@ import numpy as np
 
 from almoner.compiled import Floats, IntScratch, Part, Scratch, kernel
 from almoner.compiled.arrays import add_scaled, dot, fill, sigmoid
+from almoner.compiled.part import AlignedScratch
+from almoner.compiled.simd import WIDTH, add_product, add_up, load, repeat
 from almoner.models.adaptive.delays import Delays
 from almoner.models.adaptive.sample import ROWS, Sample, slot_of
 from almoner.models.adaptive.terms import Terms
@@ -30,19 +32,20 @@ class Design(Part):
     binary: bool
     dispersion: float
     limit: float  # No outcome counts as farther from 0.
+    silences: int  # How many waiting rows have counted for something since `arrange`.
     order: IntScratch  # Slots by arm, and then by age, oldest first.
     starts: IntScratch  # Where each arm's begin.
     count: int  # The rest describe the rows that are loaded.
     pasts: Scratch  # 1 for a row from before the last change, else 0.
     slots: IntScratch
-    table: Scratch  # A line for each column, and a spare one.
+    table: AlignedScratch  # A line for each column, and a spare one.
     weights: Scratch
     outcomes: Scratch
     logits: Scratch
     residuals: Scratch  # Weighted, like the next.
     curvatures: Scratch
     noises: Scratch  # Half what the model expects of a squared residual, and half what it is.
-    product: Scratch
+    product: AlignedScratch
 
     def __init__(self, sample: Sample, terms: Terms, delays: Delays, binary: bool) -> None:
         self.sample, self.terms, self.delays, self.binary = sample, terms, delays, binary
@@ -57,6 +60,7 @@ class Design(Part):
         """Set `order`, `starts` and `limit`."""
         sample, starts = self.sample, self.starts
         fill(starts, 0)
+        self.silences = 0
         first = second = third = 0.0
         for slot in range(min(sample.count, ROWS)):
             starts[sample.arms[slot] + 2] += 1
@@ -92,6 +96,7 @@ class Design(Part):
                 weight, outcome = self.implied(weight)
                 if weight == 0.0:
                     continue
+                self.silences += 1
             x = sample.x[slot]
             for i in range(len(x)):
                 table[i, count] = x[i]
@@ -115,12 +120,25 @@ class Design(Part):
     def accumulate(self, curvature: Floats, pull: Floats) -> None:
         """Add the loaded rows' log-likelihood, as a quadratic around the fit."""
         table, product, count = self.table, self.product, self.count
+        fill(product, 0.0)
         for i in range(len(pull)):
             line = table[i]
             for row in range(count):
                 product[row] = self.curvatures[row] * line[row]
             pull[i] += dot(line, self.residuals, count) + dot(product, self.logits, count)
-            for j in range(i + 1):
+            for j in range(0, i - 2, 4):  # Four at a time share each load.
+                a = b = c = d = repeat(0.0)
+                for row in range(0, count, WIDTH):
+                    own, at = load(product, row), j * LINE + row
+                    a = add_product(a, own, load(table, at))
+                    b = add_product(b, own, load(table, at + LINE))
+                    c = add_product(c, own, load(table, at + 2 * LINE))
+                    d = add_product(d, own, load(table, at + 3 * LINE))
+                curvature[i, j] += add_up(a)
+                curvature[i, j + 1] += add_up(b)
+                curvature[i, j + 2] += add_up(c)
+                curvature[i, j + 3] += add_up(d)
+            for j in range((i + 1) & -4, i + 1):
                 curvature[i, j] += dot(product, table[j], count)
 
     @kernel
@@ -133,6 +151,15 @@ class Design(Part):
             mean = sigmoid(logits[row]) if self.binary else logits[row]
             residual = weights[row] * (self.outcomes[row] - mean)
             curvature = weights[row] * (mean * (1.0 - mean) if self.binary else 1.0)
-            fitted[self.slots[row]] = mean
-            self.residuals[row], self.curvatures[row] = residual, curvature
+            fitted[self.slots[row]], self.residuals[row] = mean, residual
+            self.curvatures[row] = curvature + self.binary * stiffening(logits[row], residual)
             self.noises[row] = 0.5 * (curvature * self.dispersion + residual * residual)
+
+
+@kernel(inline=True)
+def stiffening(logit: float, residual: float) -> float:
+    """Curvature for a row that was ruled out and yet happened, where the loss has next to none.
+
+    Without it Newton's step would be huge. The gradient, and so the fit, stay as they are.
+    """
+    return residual * residual * max(abs(logit) - 5.0, 0.0) / (1.0 + logit * logit)

@@ -18,18 +18,23 @@ from almoner.models.adaptive.priors import CHANGE, TERM, Priors
 from almoner.models.adaptive.revivals import Revivals
 from almoner.models.adaptive.sample import ROWS, Sample, slot_of
 from almoner.models.adaptive.search import Search
-from almoner.models.adaptive.terms import CURVE, FREE, NO_ROOM, PAIR, PAST, Terms
+from almoner.models.adaptive.terms import CURVE, FREE, NO_ROOM, PAIR, PAST, PASTS, Terms
 from almoner.models.hierarchy import FARTHEST, Hierarchy, noise_unit
 from almoner.models.request import Shape
 
 # There are this many slots for terms, or fewer where arms × columns³ would pass the second figure.
-_SLOTS, _WORK = 64, 3e7
+_SLOTS, _WORK = 144, 3e7
 # A search comes when the data have grown by this share: after one that found a term, or none.
-_SOON, _LATER = 0.1, 0.4
+# The second is larger where there are many features to search.
+_SOON, _LATER = 0.1, 0.2
+# Every row is gone through again when the data have grown by this share.
+_FULL = 0.4
 # A term is dropped when its log Bayes factor falls below this.
 _KEEPS = 1.0
 # Newton steps end once one moves the log-odds by less than this, in root mean square.
-_SETTLED, _STEPS = 0.25, 4
+SETTLED, _STEPS = 0.25, 4
+# Arms are rivals if their fits vary by this χ², and are correlated by less than minus the second.
+_CLEAR, _RIVALS = 6.0, 0.3
 # Each arm's odds of a revival are worked out again from this many of its latest rows.
 _RECENT = 128
 
@@ -64,7 +69,11 @@ class AdaptiveFit(Hierarchy):
     changed_time: float = math.nan  # Of the first decision after the last change, if known.
     confounded: bool  # Whether any row's arm was not drawn at random.
     doubting: bool  # Whether the past is allowed to differ on that account.
-    squares: Scratch  # Per arm: Σ weight·outcome², and Σ weight.
+    curvatures: Floats  # With the next two: the last full fit's quadratics, and all rows since.
+    sums: Floats
+    tallies: Floats  # Per arm: Σ weight·outcome², and Σ weight.
+    next_full: int
+    squares: Scratch
     shares: Scratch
     row: Scratch
     line: Scratch  # The same, as a table of one row.
@@ -85,9 +94,10 @@ class AdaptiveFit(Hierarchy):
         self.design = Design(self.sample, self.terms, self.delays, self.binary)
         self.search = Search(self.terms, self.knots, self.columns, n_arms)
         self.changes = Changes(self.sample, size, n_arms)
-        self.fits, self.shares = np.zeros((2, n_arms, size))
+        self.fits, self.sums, self.shares = np.zeros((3, n_arms, size))
         self.totals, self.stale, self.offsets = np.zeros((3, n_arms))
-        self.signs, self.squares = np.ones(n_arms), np.zeros((n_arms, 2))
+        self.signs, self.squares = np.ones((2, n_arms))
+        self.tallies = np.zeros((n_arms, 2))
         self.row, self.line = np.zeros(size), np.zeros((size, 1))
 
     def inherit(self, old: Self) -> None:
@@ -98,7 +108,8 @@ class AdaptiveFit(Hierarchy):
         for name in "sample", "delays", "terms", "knots", "revivals":
             getattr(self, name).inherit(getattr(old, name))
         sources = self.terms.sources
-        sources[sources >= known] += first - known
+        for columns in sources, self.terms.families:
+            columns[columns >= known] += first - known
         for slot in np.flatnonzero(sources >= first + slots).tolist():
             self.terms.kinds[slot], sources[slot], self.terms.fresh[slot] = FREE, 0, True
         self.prior.embed(old.prior, places)
@@ -118,6 +129,9 @@ class AdaptiveFit(Hierarchy):
         if (arms, known) != (len(self.fits), first):
             # Only a fit learns, so what is new needs them as often as at the start.
             self.grown_at, self.next_refit = self.observations, self.observations + 1
+            return
+        self.curvatures[:], self.sums[:], self.tallies[:] = old.curvatures, old.sums, old.tallies
+        self.next_full = old.next_full
 
     @kernel(inline=True)
     def outdated(self, arm: int) -> float:
@@ -169,9 +183,9 @@ class AdaptiveFit(Hierarchy):
         self._settle(1)
         # A curve that is missing can pass for a change, when arms move to other people.
         if self.observations >= self.next_search or self.changes.find():
-            found = self._search()
+            found, later = self._search(), min(_LATER + self.terms.n_features / 64, 0.7)
             grown = min(self.observations - self.grown_at, ROWS)
-            self.next_search = self.observations + 8 + int((_SOON if found else _LATER) * grown)
+            self.next_search = self.observations + 8 + int((_SOON if found else later) * grown)
             if found:
                 self._settle(2)
         clock = self.changes.find()
@@ -179,6 +193,10 @@ class AdaptiveFit(Hierarchy):
             self.begin_change(clock, self.changes.column, False)
             self._settle(_STEPS)
         self._choose_signs()
+        grown = min(self.observations - self.grown_at, ROWS)
+        # What silence implies changes with the time, so it is worked out at every fit.
+        self.next_full = self.observations + (0 if self.design.silences else int(_FULL * grown))
+        self.next_full = min(self.next_full, self.next_search)
         return bool(clock == self.terms.changed_at > 0)
 
     @kernel
@@ -197,7 +215,7 @@ class AdaptiveFit(Hierarchy):
         self.revivals.changes += not distrusted
         self.doubting |= distrusted
         for prior in self.prior, self.kinship.prior:
-            prior.expect_change(2.0 if self.doubting else CHANGE, 2.0 if distrusted else 0.3)
+            prior.expect_change(2.0 if self.doubting else CHANGE, 2.0 if distrusted else 0.1)
         terms.claim(PAST, 0)
         if column < terms.size():
             self._cover(column)
@@ -222,26 +240,23 @@ class AdaptiveFit(Hierarchy):
 
     @kernel
     def _prune(self) -> None:
-        """Only the weakest goes, since two terms that are alike each make the other look idle."""
-        terms, weakest, least = self.terms, NO_ROOM, _KEEPS
+        """Only the weakest family goes: two that are alike each make the other look idle."""
+        terms, weakest, least = self.terms, PASTS, _KEEPS
         for slot in range(terms.used):
-            if terms.kinds[slot] in (CURVE, PAIR):
-                support = self._support(terms.n_features + slot)
+            family = terms.families[slot]
+            if family != PASTS and terms.leader(family) == slot:
+                support = self.prior.support(self.beliefs, self.dispersion, terms, family)
+                support += self.kinship.prior.support(
+                    self.kinship.beliefs, self.dispersion, terms, family
+                )
+                if support < least:
+                    weakest, least = family, support
+        for slot in range(0 if weakest == PASTS else terms.used):
+            if terms.belongs(slot, weakest):
+                self._drop(slot)
                 past = terms.copy_of(terms.n_features + slot)
                 if past != NO_ROOM:
-                    support = max(support, self._support(terms.n_features + past))
-                if support < least:
-                    weakest, least = slot, support
-        if weakest != NO_ROOM:
-            self._drop(weakest)
-            past = terms.copy_of(terms.n_features + weakest)
-            if past != NO_ROOM:
-                self._drop(past)
-
-    @kernel
-    def _support(self, column: int) -> float:
-        kin = self.kinship.prior.support(self.kinship.beliefs, self.dispersion, column)
-        return kin + self.prior.support(self.beliefs, self.dispersion, column)
+                    self._drop(past)
 
     @kernel
     def _search(self) -> int:
@@ -274,21 +289,43 @@ class AdaptiveFit(Hierarchy):
     @kernel
     def _settle(self, least: int) -> None:
         for step in range(_STEPS):
-            if self._step() < _SETTLED and step + 1 >= least:
+            if self._step() < SETTLED and step + 1 >= least:
                 break
 
     @kernel
     def _step(self) -> float:
-        """One Newton step, and one for the priors. Returns how far it moved the log-odds."""
-        terms, columns, size = self.terms, self.columns, self.terms.size()
+        size = self.terms.size()
         self.changes.begin(size, self._reach(CHANGE))
         for arm in range(len(self.fits)):
             self._expand(arm, size)
+        return self.fit_quickly()
+
+    @kernel(inline=True)
+    def include(self, arm: int, x: Floats, outcome: float, weight: float) -> None:
+        """Add a row to an arm's quadratic. `outcome` is its residual plus weight·logit."""
+        curvature = self.curvatures[arm]
+        for i in range(len(x)):
+            add_scaled(curvature[i], weight * x[i], x, i + 1)
+        add_scaled(self.sums[arm], outcome, x, len(x))
+        self.tallies[arm, 0] += outcome * outcome
+        self.tallies[arm, 1] += 1.0
+
+    @kernel
+    def fit_quickly(self) -> float:
+        """One Newton step from the quadratics as they stand, and one for the priors.
+
+        Returns how far it moved the log-odds.
+        """
+        terms, columns, size = self.terms, self.columns, self.terms.size()
         columns.describe(self.curvatures, size)
         columns.rescale(self.knots)
         for prior in self.prior, self.kinship.prior:
             prior.prepare(terms, columns.scales, columns.crowding)
         fill(terms.fresh, False)
+        if terms.shrink():
+            size = terms.size()
+            self.beliefs.truncate(size)
+            self.kinship.beliefs.truncate(size)
         copy(self.fits, self.previous)
         self._solve(size)
         self.prior.learn(self.beliefs, self.dispersion)
@@ -296,7 +333,11 @@ class AdaptiveFit(Hierarchy):
         if self.kinship.applies():
             self.kinship.prior.learn(self.kinship.beliefs, self.dispersion)
             self.kinship.prior.learn_terms(self.kinship.beliefs, self.dispersion, terms)
-        length = self._limit_step(size) if self.binary else 0.0
+        length = 0.0
+        if self.binary:
+            length = self._limit_step(size)
+            self.prior.cap(size)
+            self.kinship.prior.cap(size)
         columns.rank(self.fits, self.counts, size)
         self._describe_arms(size)
         return length
@@ -305,7 +346,7 @@ class AdaptiveFit(Hierarchy):
     def _expand(self, arm: int, size: int) -> None:
         """An arm's quadratic around its fit; on the way, the signs of a change or a revival."""
         design, sample, fit = self.design, self.sample, self.fits[arm, :size]
-        curvature, pull = self.curvatures[arm, :size], self.pulls[arm, :size]
+        curvature, pull = self.curvatures[arm, :size], self.sums[arm, :size]
         fill(curvature, 0.0)
         fill(pull, 0.0)
         start, stop, squares, rows = self._begin_arm(arm), design.starts[arm + 1], 0.0, 0.0
@@ -328,7 +369,7 @@ class AdaptiveFit(Hierarchy):
                 if design.weights[row] == 1.0 and sample.clocks[slot] >= self.revivals.clocks[arm]:
                     outcome, mean = design.outcomes[row], sample.fitted[slot]
                     self.revivals.note(arm, sample.clocks[slot], outcome, mean, self.deviation())
-        self.squares[arm, 0], self.squares[arm, 1], noise = squares, rows, curvature[0, 0]
+        self.tallies[arm, 0], self.tallies[arm, 1], noise = squares, rows, curvature[0, 0]
         self._impute(arm)
         archived = self._add_archive(arm, size) if self.archive.count(arm) >= 1.0 else 0.0
         archived *= (curvature[0, 0] - noise) * self.dispersion
@@ -365,10 +406,10 @@ class AdaptiveFit(Hierarchy):
         if self.binary:
             intercept, slope, weight = archive.linearise(self.fits[arm, :size])
         rows, total = archive.moments[0, 0], archive.totals[0]
-        curvature, pull = self.curvatures[arm], self.pulls[arm, :size]
+        curvature, pull = self.curvatures[arm], self.sums[arm, :size]
         archive.expand(intercept, slope, weight, curvature, pull)
-        self.squares[arm, 0] += gain * gain * squares + self.relative * (rows - 2 * gain * total)
-        self.squares[arm, 1] += rows
+        self.tallies[arm, 0] += gain * gain * squares + self.relative * (rows - 2 * gain * total)
+        self.tallies[arm, 1] += rows
         past = self.terms.copy_of(0)
         if past == NO_ROOM:
             return 1.0
@@ -380,8 +421,9 @@ class AdaptiveFit(Hierarchy):
         kinship, means, n_arms = self.kinship, self.beliefs.means, len(self.fits)
         for arm in range(n_arms):
             fill(self.shares[arm], 0.0)
+            self.squares[arm] = self.tallies[arm, 0]
             for i in range(size):
-                self.pulls[arm, i] *= self.signs[arm]
+                self.pulls[arm, i] = self.signs[arm] * self.sums[arm, i]
                 for j in range(i):
                     self.curvatures[arm, j, i] = self.curvatures[arm, i, j]
         for turn in range(2 if kinship.applies() else 0):
@@ -398,7 +440,7 @@ class AdaptiveFit(Hierarchy):
             if arm:
                 self._fit_effect(arm, size)
                 add_scaled(fit, 1.0, means[arm], size)
-            squares, rows = squares + self.squares[arm, 0], rows + self.squares[arm, 1]
+            squares, rows = squares + self.squares[arm], rows + self.tallies[arm, 1]
             explained += dot(fit, self.pulls[arm], size)
             for i in range(size):
                 fit[i] = self.signs[arm] * (fit[i] + self.shares[arm, i])
@@ -415,7 +457,7 @@ class AdaptiveFit(Hierarchy):
         add_scaled(self.shares[arm], 1.0, step, size)
         before = dot(step, pull, size)
         subtract_product(pull, 1.0, self.curvatures[arm], step)
-        self.squares[arm, 0] -= before + dot(step, pull, size)
+        self.squares[arm] -= before + dot(step, pull, size)
 
     @kernel
     def _limit_step(self, size: int) -> float:
@@ -424,12 +466,18 @@ class AdaptiveFit(Hierarchy):
         for arm in range(len(fits)):
             length = 0.0
             for i in range(size):
-                length += (fits[arm, i] - previous[arm, i]) ** 2 * self.columns.squares[i]
+                length += (fits[arm, i] - previous[arm, i]) ** 2 * self._size_of(i)
             length = math.sqrt(length)
             longest = max(longest, length)
             for i in range(size if length > 1.0 else 0):
                 fits[arm, i] = previous[arm, i] + (fits[arm, i] - previous[arm, i]) / length
         return longest
+
+    @kernel(inline=True)
+    def _size_of(self, column: int) -> float:
+        """Its mean square; but the rows that tell most may lie where it is small."""
+        least = self.knots.squares[column] if column < self.terms.n_features else 0.1
+        return float(max(self.columns.squares[column], least))
 
     @kernel
     def _describe_arms(self, size: int) -> None:
@@ -446,10 +494,13 @@ class AdaptiveFit(Hierarchy):
 
     @kernel
     def _choose_signs(self) -> None:
-        """By the correlation of an arm's fit with the first's, over the arm's own rows."""
-        size, base = self.terms.size(), self.fits[0]
+        """By the correlation of an arm's fit with the first's, over the rows of both."""
+        size, base, moments = self.terms.size(), self.fits[0], self.rest
         for arm in range(1, 0 if self.kinship.applies() else len(self.fits)):
-            moments, fit, rows = self.curvatures[arm], self.fits[arm], self.curvatures[arm, 0, 0]
+            for i in range(size):
+                copy(self.curvatures[0, i, :size], moments[i])
+                add_scaled(moments[i], 1.0, self.curvatures[arm, i], size)
+            fit, rows = self.fits[arm], moments[0, 0]
             own_mean, base_mean = dot(fit, moments[0], size), dot(base, moments[0], size)
             own, shared = -own_mean * own_mean / rows, -own_mean * base_mean / rows
             theirs = -base_mean * base_mean / rows
@@ -457,5 +508,5 @@ class AdaptiveFit(Hierarchy):
                 along = dot(moments[i], base, size)
                 own += fit[i] * dot(moments[i], fit, size)
                 shared, theirs = shared + fit[i] * along, theirs + base[i] * along
-            if min(own, theirs) > 6.0 * self.dispersion and shared**2 > 0.4 * own * theirs:
-                self.signs[arm] = math.copysign(1.0, shared)
+            if min(own, theirs) > _CLEAR * self.dispersion:
+                self.signs[arm] = -1.0 if shared < -_RIVALS * math.sqrt(own * theirs) else 1.0

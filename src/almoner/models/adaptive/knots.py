@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from almoner.compiled import Floats, Ints, Part, Scratch, kernel
-from almoner.compiled.arrays import fill
+from almoner.compiled.arrays import dot, fill
 from almoner.models.adaptive.sample import Sample, slot_of
 
 KNOTS = 16
-_VALUES = 400
+_VALUES = 320
 _GAPS = np.array([57, 23, 10, 4, 1])  # Of a Shell sort.
 
 
@@ -18,10 +18,12 @@ class Knots(Part):
 
     values: Floats  # Per feature; infinite past its count.
     counts: Ints
+    squares: Floats  # Each feature's mean square.
     ordered: Scratch
 
     def __init__(self, n_features: int) -> None:
         self.values = np.full((n_features, KNOTS), np.inf)
+        self.squares = np.zeros(n_features)
         self.counts, self.ordered = np.zeros(n_features, np.int64), np.zeros(_VALUES)
 
     @kernel(inline=True)
@@ -37,6 +39,7 @@ class Knots(Part):
             for i in range(len(ordered)):
                 position = sample.oldest() + i * rows // len(ordered)
                 ordered[i] = sample.x[slot_of(position), feature]
+            self.squares[feature] = dot(ordered, ordered, len(ordered)) / len(ordered)
             _sort(ordered)
             kept, most, knots, count = 0, 1 + len(ordered) // KNOTS, self.values[feature], 0
             for value in ordered:

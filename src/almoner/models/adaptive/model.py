@@ -6,23 +6,28 @@ from typing import Self
 import numpy as np
 
 from almoner.compiled import Floats, Scratch, kernel
-from almoner.compiled.arrays import copy, dot, sigmoid
-from almoner.models.adaptive.fit import AdaptiveFit
+from almoner.compiled.arrays import copy, dot, fill, sigmoid
+from almoner.models.adaptive.design import stiffening
+from almoner.models.adaptive.fit import SETTLED, AdaptiveFit
 from almoner.models.adaptive.nearest import Nearest
-from almoner.models.adaptive.neighbours import Neighbours
+from almoner.models.adaptive.neighbours import TRIALS, Neighbours
 from almoner.models.adaptive.sample import ABSENT, ROWS, slot_of
-from almoner.models.adaptive.terms import CURVE, PAIR
+from almoner.models.adaptive.terms import NO_ROOM, PAIRS
 from almoner.models.hierarchy import GROWTH
 from almoner.models.request import CONFOUNDED, Request, Shape
 
 # New outcomes whose score has this χ² bring the next fit forward; so do these odds of a revival.
 _SURPRISING, _LIKELY = 12.0, 10.0
-# The neighbours are tried on at most this many rows, whenever the data have grown by this share.
-_TRIALS, _REVIEW_GROWTH = 1024, 0.4
+# The neighbours are tried whenever the data have doubled or, if awake, grown by this share.
+_REVIEW_GROWTH = 0.4
+# The χ² that wakes them, and that keeps them awake; and that does both once pairs matter.
+_WAKES, _STAYS, _TANGLED = 12.0, 6.0, 2.0
 # While they sleep, a cheap look at so many rows, among so many, says whether that is worth it.
 _GLANCES, _GLANCED_AMONG = 192, 768
+# About this many outcomes tell whether an arm follows the first.
+_TELLING = 40.0
 # How much of the neighbours' doubt is explored.
-_LOCAL_DOUBT = 0.5
+_LOCAL_DOUBT = 0.25
 
 
 class Adaptive(AdaptiveFit):
@@ -33,7 +38,7 @@ class Adaptive(AdaptiveFit):
     neighbours: Neighbours
     next_review: int
     fitted_at: int  # The `observations` at the last fit.
-    surprises: Floats  # Per arm, since then: two scores, and their variances.
+    surprises: Floats  # Per arm, since the last full fit: two scores, and their variances.
     means: Scratch
     credits: Scratch
 
@@ -48,7 +53,7 @@ class Adaptive(AdaptiveFit):
         self.neighbours = Neighbours(Nearest(self.sample, self.knots), shape.n_arms)
         self.surprises, self.means = np.zeros((shape.n_arms, 4)), np.zeros(shape.n_arms)
         self.credits, self.next_refit = np.zeros(shape.n_features), 1
-        self.next_review = 12
+        self.next_review = 6
 
     def inherit(self, old: Self) -> None:
         super().inherit(old)
@@ -70,6 +75,11 @@ class Adaptive(AdaptiveFit):
     def predict(self, request: Request) -> None:
         self.find_centres(request)
         self._find_spreads(self.row[: self.terms.size()], request.n_arms)
+        # An arm that was seldom tried may not follow the first at all, or may do the opposite.
+        swing = 1.0 * (self.centre[0] - self.offsets[0]) ** 2
+        for arm in range(1, request.n_arms):
+            unsure = _TELLING / (_TELLING + self.counts[arm])
+            self.spread[arm] = math.sqrt(self.spread[arm] ** 2 + swing * unsure * unsure)
         if self.neighbours.awake:
             self._consult_neighbours()
 
@@ -163,8 +173,9 @@ class Adaptive(AdaptiveFit):
         sample.add(request.x[0], arm, key, time)
         if request.round == CONFOUNDED:
             sample.clocks[slot], self.confounded = -1, True
+            self.next_full *= self.doubting
         elif sample.clocks[slot_of(sample.count - 2)] < 0:
-            self.grown_at, self.next_refit = self.observations, self.observations + 1
+            self.grown_at, self.next_refit, self.next_full = self.observations, 0, 0
         if self.neighbours.awake:
             self.neighbours.nearest.enter(slot)
         return slot
@@ -183,6 +194,8 @@ class Adaptive(AdaptiveFit):
         outcome, noise = self.standard(arm, outcome), self.dispersion
         if self.binary:
             noise = mean * (1.0 - mean)
+        weight = noise + stiffening(logit, outcome - mean) if self.binary else 1.0
+        self.include(arm, x, outcome - mean + weight * logit, weight)
         effect = self.effect(arm, x)
         for i, value in enumerate((1.0, effect)):
             sums[i] += (outcome - mean) * value
@@ -195,32 +208,35 @@ class Adaptive(AdaptiveFit):
             if clock >= self.revivals.clocks[arm]:
                 due |= self.revivals.note(arm, clock, outcome, mean, self.deviation()) > _LIKELY
         soonest = self.fitted_at + min(self.observations, ROWS) // 64 + len(x) // 32
-        if self.observations >= self.next_refit or (due and self.observations > soonest):
+        if due and self.observations > soonest:
+            self.next_refit = self.next_full = 0
+        if self.observations >= self.next_refit:
             self._refit()
 
     @kernel
     def _hasten(self, outcomes: int) -> None:
-        self.next_refit -= outcomes
+        """Only a full fit sees that a row has changed."""
+        self.next_refit, self.next_full = self.next_refit - outcomes, 0
         if self.observations >= self.next_refit:
             self._refit()
 
     @kernel(apart=True)
     def _refit(self) -> None:
-        reviewing = self.observations >= self.next_review
-        if reviewing:
-            self.knots.fit(self.sample)
-        changed = self.fit()
-        grown = min(self.observations - self.grown_at, ROWS)
-        if changed:
-            self.next_review = min(self.next_review, self.observations + 64)
+        count, reviewing = self.observations, self.observations >= self.next_review
+        if count >= self.next_full or reviewing or self.fit_quickly() > SETTLED:
+            if reviewing:
+                self.knots.fit(self.sample)
+            if self.fit():
+                self.next_review = min(self.next_review, count + 64)
+            fill(self.surprises, 0.0)
+        grown = min(count - self.grown_at, ROWS)
         if reviewing:
             self._review_neighbours()
-            self.next_review = self.observations + 8 + int(_REVIEW_GROWTH * grown)
+            growth = _REVIEW_GROWTH if self.neighbours.awake else 1.0
+            self.next_review = count + 8 + int(growth * grown)
         # A fit costs about as much as a prediction for each column, so outcomes share one.
-        gap = max(int(GROWTH * grown), min(self.terms.size() // 4, self.observations // 2))
-        self.fitted_at, self.next_refit = self.observations, self.observations + 1 + gap
-        for i in range(self.surprises.size):
-            self.surprises.flat[i] = 0.0
+        gap = max(int(GROWTH * grown), min(self.terms.size() // 4, count // 2))
+        self.fitted_at, self.next_refit = count, count + 1 + gap
 
     @kernel(apart=True)
     def _consult_neighbours(self) -> None:
@@ -247,28 +263,40 @@ class Adaptive(AdaptiveFit):
         neighbours, nearest, sample = self.neighbours, self.neighbours.nearest, self.sample
         self.columns.credit_features(self.terms, self.credits)
         nearest.choose_axes(self.credits)
-        bent = self.terms.count(CURVE) + self.terms.count(PAIR) > 1
-        promising, neighbours.awake, best = neighbours.awake or bent, False, 0.0
+        bent = self.terms.leader(PAIRS) != NO_ROOM
+        needs = _STAYS if neighbours.awake else min(_WAKES, sample.count / 8.0)
+        needs = _TANGLED if bent else needs
+        promising, neighbours.awake = neighbours.awake or bent, False
         if self.relative or nearest.n_axes == 0 or not (promising or self._glance()):
             return
         for position in range(sample.oldest(), sample.count):
             nearest.enter(slot_of(position))
-        since, chosen = sample.oldest(), 0
+        since, chosen, best = sample.oldest(), 0, 0.0
         while since < sample.count and sample.clocks[slot_of(since)] < self.terms.changed_at:
             since += 1
         for turn in range(2 if since > sample.oldest() else 1):
-            neighbours.first, rows = turn * since, 0
-            for position in range(sample.count - 1, since - 1, -1):
-                if rows < _TRIALS and not math.isnan(sample.outcomes[slot_of(position)]):
-                    self._leave_out(slot_of(position))
-                    rows += 1
-            gain = neighbours.judge(max(rows, 1), best)
+            neighbours.first = turn * since
+            gain = neighbours.judge(self._try_neighbours(since), best)
             if gain > best:
                 best, chosen = gain, neighbours.first
-        neighbours.first = chosen
+        neighbours.first, neighbours.awake = chosen, best > needs
 
     @kernel
-    def _leave_out(self, slot: int) -> None:
+    def _try_neighbours(self, since: int) -> int:
+        """On the latest rows from that position on. Returns on how many."""
+        sample, rows = self.sample, 0
+        for position in range(sample.count - 1, since - 1, -1):
+            if not math.isnan(sample.outcomes[slot_of(position)]):
+                self._leave_out(slot_of(position), rows)
+                rows += 1
+                if rows == TRIALS or (
+                    rows == _GLANCES and self.neighbours.judge(rows, math.inf) < 0.5
+                ):
+                    break
+        return rows
+
+    @kernel
+    def _leave_out(self, slot: int, row: int) -> None:
         x, arm = self.row[: self._lay_slot(slot)], self.sample.arms[slot]
         outcome = self.limited(self.sample.outcomes[slot])
         for other in range(len(self.means)):
@@ -281,7 +309,7 @@ class Adaptive(AdaptiveFit):
                 logit -= variance * (outcome - mean) / max(1.0 - leverage, 0.5)
             self.means[other] = sigmoid(logit) if self.binary else logit
         self.neighbours.gather(x, slot)
-        self.neighbours.try_on(self.means, self.limit, arm, outcome - self.means[arm])
+        self.neighbours.try_on(self.means, self.limit, arm, outcome - self.means[arm], row)
 
     @kernel
     def _glance(self) -> bool:

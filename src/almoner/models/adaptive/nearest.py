@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from almoner.compiled import Floats, Ints, IntScratch, Part, Scratch, kernel
 from almoner.compiled.arrays import dot, fill
 from almoner.compiled.part import Derived
+from almoner.models.adaptive.columns import take_largest
 from almoner.models.adaptive.knots import Knots
 from almoner.models.adaptive.sample import ROWS, Sample, slot_of
 
@@ -15,8 +16,9 @@ NEIGHBOURS = 24
 # Distance is measured in at most this many features, those that matter most.
 _AXES = 64
 # Every feature weighs this much, beside the mean weight of 1 that goes by importance.
-_EVEN = 0.5
-_BLOCK = 512
+_EVEN = 0.2
+# Rows are measured a block at a time, and a run with no near row is passed over whole.
+_BLOCK, _RUN = 1024, 32
 
 
 class Nearest(Part):
@@ -50,13 +52,11 @@ class Nearest(Part):
         """`importances` are variances, one per feature, and are overwritten."""
         self.n_axes, total = 0, 1e-300
         while self.n_axes < len(self.axes):
-            best = 0
-            for feature in range(1, len(importances)):
-                best = feature if importances[feature] > importances[best] else best
+            best = take_largest(importances)
             if best == 0:
                 break
-            self.axes[self.n_axes], self.weights[self.n_axes] = best, math.sqrt(importances[best])
-            total, importances[best] = total + self.weights[self.n_axes], 0.0
+            self.axes[self.n_axes], self.weights[self.n_axes] = best, math.sqrt(-importances[best])
+            total += self.weights[self.n_axes]
             self.n_axes += 1
         for axis in range(self.n_axes):
             self.weights[axis] = _EVEN + self.weights[axis] * self.n_axes / total
@@ -70,25 +70,35 @@ class Nearest(Part):
     @kernel
     def find(self, x: Floats, first: int, but: int, most: int) -> None:
         """The nearest rows with an outcome, from the position `first` on, but for one slot."""
-        sample, distances, slots, block = self.sample, self.distances, self.slots, self.block
+        sample, block = self.sample, self.block
         for axis in range(self.n_axes):
             self.point[axis] = self._rank(axis, x[self.axes[axis]])
-        found, farthest, stop = 0, np.float32(math.inf), sample.count
+        self.found, farthest, stop = 0, np.float32(math.inf), sample.count
         first = max(first, sample.oldest())
         while stop > first:  # From the newest, which win ties.
             start = max((stop - 1) // _BLOCK * _BLOCK, first)
             offset, count, stop = slot_of(start), stop - start, start
             self._measure(offset, count)
-            for row in range(count - 1, -1, -1):
-                distance, slot = block[np.uint64(row)], offset + row
-                if distance < farthest and slot != but and not math.isnan(sample.outcomes[slot]):
-                    place = min(found, most - 1)
-                    while place > 0 and distances[place - 1] > distance:
-                        distances[place], slots[place] = distances[place - 1], slots[place - 1]
-                        place -= 1
-                    distances[place], slots[place], found = distance, slot, min(found + 1, most)
-                    farthest = np.float32(distances[most - 1] if found == most else math.inf)
-        self.found = found
+            for run in range((count - 1) // _RUN, -1, -1):
+                rows, nearer = block[run * _RUN :], np.int32(0)
+                for row in range(_RUN):
+                    nearer |= np.int32(rows[row] < farthest)
+                for row in range(min(_RUN, count - run * _RUN) - 1 if nearer else -1, -1, -1):
+                    slot = offset + run * _RUN + row
+                    if rows[row] < farthest and slot != but:
+                        farthest = np.float32(self._consider(slot, rows[row], most))
+
+    @kernel(inline=True)
+    def _consider(self, slot: int, distance: float, most: int) -> float:
+        """Returns how near a row must now be."""
+        distances, slots = self.distances, self.slots
+        if not math.isnan(self.sample.outcomes[slot]):
+            place = min(self.found, most - 1)
+            while place > 0 and distances[place - 1] > distance:
+                distances[place], slots[place] = distances[place - 1], slots[place - 1]
+                place -= 1
+            distances[place], slots[place], self.found = distance, slot, min(self.found + 1, most)
+        return float(distances[most - 1]) if self.found == most else math.inf
 
     @kernel
     def between(self, table: Floats) -> None:

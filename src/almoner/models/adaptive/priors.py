@@ -5,15 +5,19 @@ from typing import Final, Self
 
 import numpy as np
 
-from almoner.compiled import Floats, Ints, kernel
-from almoner.models.adaptive.terms import CURVE, PAIR, PAST, Terms
+from almoner.compiled import Floats, Ints, Scratch, kernel
+from almoner.compiled.arrays import fill, sum_of
+from almoner.models.adaptive.terms import PAST, PASTS, Terms
 from almoner.models.gaussians import Gaussians
 from almoner.models.shrinkage import Shrinkage
 
-# First guesses, in units of the noise variance: of a curve or a pair, and of a change.
-TERM, CHANGE = 0.15, 0.25
-# How many well-measured coefficients a guess counts for. A term often matters to one arm alone.
-_TERM_WEIGHT, _OWN_WEIGHT = 1.0, 0.05
+# First guesses, in units of the noise variance: of a term alone, one of a family, and a change.
+TERM, _MEMBER, CHANGE = 0.15, 0.02, 0.25
+# How many well-measured coefficients each level counts for in the next: the guess, the family's
+# variance in all blocks, and that in one block. A family often matters to one arm alone.
+_GUESS_WEIGHT, _FAMILY_WEIGHT, _BLOCK_WEIGHT = 1.0, 0.1, 2.0
+# No coefficient of the log-odds has a larger variance.
+_WIDEST = 50.0
 # A change of every slope together is guessed at this many times that of the intercept.
 _SLOPES = 2.0
 
@@ -31,10 +35,11 @@ class Priors(Shrinkage):
     rates: Floats  # Per block: how far the past's intercept is expected to differ.
     guess: float  # Of those rates,
     firmness: float  # and how many well-measured coefficients it counts for.
+    sums: Scratch  # Per block: a family's squares, and how many of them are well measured.
 
     def __init__(self, blocks: int, n_features: int, slots: int, noise: float) -> None:
         super().__init__(blocks, n_features, noise)
-        self.noise, self.n_features = noise, n_features
+        self.noise, self.n_features, self.sums = noise, n_features, np.zeros((2, blocks))
         self.variances = np.hstack([self.variances, np.full((blocks, slots), TERM * noise)])
         self.scales, self.rates = np.ones(n_features + slots), np.full(blocks, CHANGE * noise)
 
@@ -71,52 +76,67 @@ class Priors(Shrinkage):
             if past and source > 0:
                 self.scales[column] = scales[source] * min(_SLOPES / (terms.count(PAST) - 1), 1.0)
             for block in range(len(self.rates) if terms.fresh[slot] else 0):
-                self.variances[block, column] = self.rates[block] if past else TERM * self.noise
+                self.variances[block, column] = self._guess(terms.families[slot])
 
     @kernel
     def learn_terms(self, beliefs: Gaussians, dispersion: float, terms: Terms) -> None:
         for slot in range(terms.used):
-            if terms.kinds[slot] in (CURVE, PAIR):
-                self._learn_term(beliefs, dispersion, self.n_features + slot)
-        if terms.count(PAST):
-            self._learn_rates(beliefs, dispersion, terms)
+            if terms.leader(terms.families[slot]) == slot:
+                self._learn_family(beliefs, dispersion, terms, terms.families[slot])
 
     @kernel
-    def support(self, beliefs: Gaussians, dispersion: float, column: int) -> float:
-        """The log Bayes factor for keeping a column, over the blocks that favour it."""
-        total = 0.0
+    def cap(self, size: int) -> None:
+        """Outcomes that a line can separate would drive the variances up without end."""
+        for variances in self.variances:
+            for column in range(size):
+                variances[column] = min(variances[column], _WIDEST)
+
+    @kernel
+    def support(self, beliefs: Gaussians, dispersion: float, terms: Terms, family: int) -> float:
+        """Roughly the log Bayes factor for a family and its past, over the blocks that favour it."""
+        total, first = 0.0, self.n_features
         for block in range(len(self.rates)):
-            variance = max(beliefs.coefficient_variance(block, column), 1e-300)
-            prior = max(dispersion * self.variances[block, column], variance)
-            total += max(
-                beliefs.means[block, column] ** 2 / variance - math.log(prior / variance), 0
-            )
+            own = 0.0
+            for slot in range(terms.used):
+                copies = terms.kinds[slot] == PAST and terms.sources[slot] >= first
+                if terms.belongs(terms.sources[slot] - first if copies else slot, family):
+                    variance = max(beliefs.coefficient_variance(block, first + slot), 1e-300)
+                    prior = (
+                        dispersion * self.variances[block, first + slot] * self.scales[first + slot]
+                    )
+                    own += beliefs.means[block, first + slot] ** 2 / variance
+                    own -= math.log(max(prior / variance, 1.0))
+            total += max(own, 0.0)
         return total / 2
 
-    @kernel
-    def _learn_term(self, beliefs: Gaussians, dispersion: float, column: int) -> None:
-        total, weight = _TERM_WEIGHT * TERM * self.noise, _TERM_WEIGHT
-        for block in range(len(self.rates)):
-            self.measure(beliefs, dispersion, column, block)
-            total, weight = total + self.squares[block], weight + self.measured[block]
-        for block in range(len(self.rates)):
-            own = _OWN_WEIGHT * total / weight + self.squares[block]
-            self.variances[block, column] = own / (_OWN_WEIGHT + self.measured[block])
+    @kernel(inline=True)
+    def _guess(self, family: int) -> float:
+        if family == PASTS:
+            return self.guess
+        return self.noise * (_MEMBER if family < self.n_features else TERM)
 
     @kernel
-    def _learn_rates(self, beliefs: Gaussians, dispersion: float, terms: Terms) -> None:
-        for block in range(len(self.rates)):
-            total, weight = self.firmness * self.guess, self.firmness
-            for learning in range(2):
-                for slot in range(terms.used):
-                    if terms.kinds[slot] != PAST:
-                        continue
-                    column = self.n_features + slot
-                    self.measure(beliefs, dispersion, column, block)
-                    square, measured = self.squares[block], self.measured[block]
-                    if learning:
-                        own = self.rates[block] + square
-                        self.variances[block, column] = own / (1.0 + measured)
-                    else:
-                        total, weight = total + square, weight + measured
-                self.rates[block] = total / weight
+    def _learn_family(
+        self, beliefs: Gaussians, dispersion: float, terms: Terms, family: int
+    ) -> None:
+        squares, measured, blocks = self.sums[0], self.sums[1], len(self.rates)
+        fill(self.sums, 0.0)
+        for slot in range(terms.used):
+            for block in range(blocks if terms.belongs(slot, family) else 0):
+                self.measure(beliefs, dispersion, self.n_features + slot, block)
+                squares[block] += self.squares[block]
+                measured[block] += self.measured[block]
+        level = _GUESS_WEIGHT * self._guess(family) + sum_of(squares)
+        level, weight = level / (_GUESS_WEIGHT + sum_of(measured)), _FAMILY_WEIGHT
+        if family == PASTS:
+            level, weight = self.guess, self.firmness
+        for block in range(blocks):
+            variance = (weight * level + squares[block]) / (weight + measured[block])
+            if family == PASTS:
+                self.rates[block] = variance
+            for slot in range(terms.used):
+                if terms.belongs(slot, family):
+                    self.measure(beliefs, dispersion, self.n_features + slot, block)
+                    own = _BLOCK_WEIGHT * variance + self.squares[block]
+                    own /= _BLOCK_WEIGHT + self.measured[block]
+                    self.variances[block, self.n_features + slot] = own

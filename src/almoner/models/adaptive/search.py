@@ -8,11 +8,11 @@ import numpy as np
 from almoner.compiled import Floats, IntScratch, Part, Scratch, kernel
 from almoner.compiled.arrays import dot, fill
 from almoner.models.adaptive import terms as layout
-from almoner.models.adaptive.columns import Columns
+from almoner.models.adaptive.columns import Columns, take_largest
 from almoner.models.adaptive.design import LINE, Design
 from almoner.models.adaptive.evidence import Evidence
 from almoner.models.adaptive.knots import KNOTS, Knots
-from almoner.models.adaptive.terms import CURVE, NO_ROOM, PAIR, Terms, factor, unpack
+from almoner.models.adaptive.terms import CURVE, NO_ROOM, PAIR, PAIRS, Terms, factor, unpack
 
 _LAST = KNOTS - 1
 # The knots between which a curve rises, and then falls, if it does.
@@ -29,7 +29,11 @@ _PARTNERS = 20
 # A search adds at most this many terms.
 _MOST = 4
 # The evidence that a term needs, beyond the log of how many features or pairs were tried.
-_FIRST_NEEDS, _NEXT_NEEDS = 3.5, 1.5
+_FIRST_NEEDS, _NEXT_NEEDS, _LONE_NEEDS = 4.0, -0.5, 4.0
+# A first curve with this much evidence to spare comes with its own shape too.
+_SHARP = 2.0
+# A feature's family has this many steps, and that of the pairs is among this many features.
+_STAIRS, _PAIRED = 7, 10
 
 
 class Search(Part):
@@ -51,7 +55,9 @@ class Search(Part):
     centred: Scratch  # Per partner: its values, and their squares.
     shape: Scratch
     values: Scratch
-    taken: Scratch  # Per feature.
+    taken: Scratch  # Per feature, like the next.
+    credits: Scratch
+    chosen: IntScratch
 
     def __init__(self, terms: Terms, knots: Knots, columns: Columns, n_arms: int) -> None:
         self.terms, self.knots, self.columns = terms, knots, columns
@@ -61,7 +67,8 @@ class Search(Part):
         self.pairs = np.zeros((2, _PARTNERS, _PARTNERS))
         self.centred = np.zeros((2, _PARTNERS, LINE))
         self.shape, self.values = np.zeros(6), np.zeros(KNOTS)
-        self.taken = np.zeros(terms.n_features)
+        self.taken, self.credits = np.zeros((2, terms.n_features))
+        self.chosen = np.zeros(_PAIRED, np.int64)
 
     @kernel
     def begin(self, reach: float) -> None:
@@ -113,24 +120,42 @@ class Search(Part):
     @kernel
     def adopt(self) -> int:
         """Add the best terms, no two in one feature. Returns how many."""
-        terms, evidence, added = self.terms, self.evidence, 0
-        needs = _NEXT_NEEDS if terms.count(CURVE) + terms.count(PAIR) else _FIRST_NEEDS
-        tolls = math.log(1.0 + self.n_partners**2 / 8), math.log(terms.n_features)
+        evidence, added = self.evidence, 0
+        bent = self.terms.count(CURVE) + self.terms.count(PAIR) > 0
         fill(self.taken, 0.0)
         while added < _MOST:
-            best, most = -1, needs
+            best, most = -1, 0.0
             for index in range(len(evidence.scores)):
-                found = evidence.total(index) - tolls[int(index >= _PARTNERS**2)]
+                found = evidence.total(index)
                 if found > most:
                     one, other = self._features(index)
-                    if self.taken[one] + self.taken[other] == 0.0:
+                    found -= self._needs(index, bent)
+                    if found > most and self.taken[one] + self.taken[other] == 0.0:
                         best, most = index, found
-            if best < 0 or not self._add(best):
+            if best < 0 or self.terms.room(CURVE) == 0:
                 break
             one, other = self._features(best)
+            if best < _PARTNERS**2:
+                self._add_pair(self.partners[best // _PARTNERS], self.partners[best % _PARTNERS])
+            else:
+                if self.terms.leader(one) == NO_ROOM and most > _SHARP:
+                    self._add_curve(one, (best - _PARTNERS**2) % len(_CURVES))
+                if self.terms.room(CURVE):
+                    self._add_curve(one, (best - _PARTNERS**2) % len(_CURVES))
             self.taken[one] = self.taken[other] = 1.0
             added += 1
         return added
+
+    @kernel
+    def _needs(self, index: int, bent: bool) -> float:
+        """A first family needs much evidence, and so does a term beside its family."""
+        paired = index < _PARTNERS**2
+        family = PAIRS if paired else self._features(index)[0]
+        tried = 1.0 + self.n_partners**2 / 8 if paired else self.terms.n_features
+        tried *= 1.0 if paired else 1.0
+        if self.terms.leader(family) != NO_ROOM:
+            return math.log(tried) + _LONE_NEEDS
+        return math.log(tried) + (_NEXT_NEEDS if bent else _FIRST_NEEDS)
 
     @kernel
     def _clear(self) -> None:
@@ -146,38 +171,81 @@ class Search(Part):
         return self.terms.feature(one), self.terms.feature(other)
 
     @kernel
-    def _add(self, index: int) -> bool:
-        terms, columns, feature = self.terms, self.columns, self._features(index)[0]
-        paired = index < _PARTNERS**2
-        slot = terms.claim(PAIR if paired else CURVE, 0 if paired else feature)
-        if slot == NO_ROOM:
-            return False
-        if paired:
-            for side in range(2):
-                column = self.partners[index % _PARTNERS if side else index // _PARTNERS]
-                gain = math.sqrt(columns.scales[column])
-                terms.set_factor(slot, side, column, gain, columns.means[column])
-            return True
-        shape, count = terms.shapes[slot, 0], self.knots.counts[feature]
-        terms.features[slot, 0] = feature
-        self._lay(feature, (index - _PARTNERS**2) % len(_CURVES), shape)
-        bare = unpack(shape)
-        for knot in self.knots.values[feature, :count]:
-            shape[layout.CENTRE] += factor(bare, knot) / count
-        return True
+    def _add_pair(self, one: int, other: int) -> None:
+        """A second pair brings in those of all the features that matter most."""
+        terms, columns = self.terms, self.columns
+        if terms.count(PAIR) >= 1 and terms.leader(PAIRS) == NO_ROOM:
+            self._add_all_pairs()
+            return
+        slot = terms.claim(PAIR, 0)
+        for side, column in enumerate((one, other)):
+            gain = math.sqrt(columns.scales[column])
+            terms.set_factor(slot, side, column, gain, columns.means[column])
 
     @kernel
-    def _lay(self, feature: int, curve: int, shape: Floats) -> bool:
-        """Write a curve's shape. Returns whether the feature has enough knots for it."""
+    def _add_all_pairs(self) -> None:
+        terms, credits, chosen, count = self.terms, self.credits, self.chosen, 0
+        self.columns.credit_features(terms, credits)
+        while count < _PAIRED and count * (count + 1) <= max(3 * terms.room(PAIR) // 2, 2):
+            chosen[count] = take_largest(credits)
+            if chosen[count] == 0:
+                break
+            count += 1
+        for one in range(count):
+            for other in range(one):
+                slot = terms.claim(PAIR, 0)
+                terms.families[slot] = PAIRS
+                self._lay_rank(slot, 0, chosen[one])
+                self._lay_rank(slot, 1, chosen[other])
+
+    @kernel
+    def _lay_rank(self, slot: int, side: int, feature: int) -> None:
+        """Make a factor roughly the feature's rank: a wide ramp, and one over the middle half."""
+        shape, last = self.terms.shapes[slot, side], self.knots.counts[feature] - 1
+        if not self.knots.varies(feature):
+            self.terms.set_factor(slot, side, feature, 1.0, self.columns.means[feature])
+            return
+        self._lay(feature, last // 12, last - last // 12, last - last // 4, last // 4, shape)
+        shape[layout.HEIGHT] = 0.5
+        self._centre(slot, side, feature)
+
+    @kernel
+    def _add_curve(self, feature: int, curve: int) -> None:
+        """A feature's first curve is a whole flight of steps, which can take any shape."""
+        terms, last = self.terms, self.knots.counts[feature] - 1
+        stairs = min(int(_STAIRS), last)
+        if terms.leader(feature) != NO_ROOM or terms.room(CURVE) < stairs:
+            slot, ends = terms.claim(CURVE, feature), _CURVES[curve]
+            self._lay(feature, ends[0], ends[1], ends[2], ends[3], terms.shapes[slot, 0])
+            self._centre(slot, 0, feature)
+            return
+        for stair in range(stairs):
+            slot = terms.claim(CURVE, feature)
+            terms.families[slot] = feature
+            low, high = stair * last // stairs, (stair + 1) * last // stairs
+            self._lay(feature, low, high, 0, 0, terms.shapes[slot, 0])
+            self._centre(slot, 0, feature)
+
+    @kernel
+    def _centre(self, slot: int, side: int, feature: int) -> None:
+        shape, count = self.terms.shapes[slot, side], self.knots.counts[feature]
+        self.terms.features[slot, side], bare = feature, unpack(shape)
+        for knot in self.knots.values[feature, :count]:
+            shape[layout.CENTRE] += factor(bare, knot) / count
+
+    @kernel
+    def _lay(self, feature: int, low: int, high: int, top: int, foot: int, shape: Floats) -> bool:
+        """Write a shape that rises from one knot to another, and falls between two more, if they
+        differ. Returns whether the feature has enough knots for it."""
         knots, last = self.knots.values[feature], self.knots.counts[feature] - 1
         fill(shape, 0.0)
         shape[layout.HEIGHT] = 1.0
-        for ramp in range(2 if _CURVES[curve, 3] else 1):
-            low, high = _CURVES[curve, 2 * ramp], min(_CURVES[curve, 2 * ramp + 1], last)
-            if low >= high:
+        for ramp in range(1 if top == foot else 2):
+            start, end = min(top if ramp else low, last), min(foot if ramp else high, last)
+            if start == end:
                 return False
-            shape[2 * ramp] = 0.5 * (knots[low] + knots[high])
-            shape[2 * ramp + 1] = 2.0 / (knots[high] - knots[low])
+            shape[2 * ramp] = 0.5 * (knots[start] + knots[end])
+            shape[2 * ramp + 1] = 2.0 / (knots[end] - knots[start])
         return True
 
     @kernel(reorder=True)
@@ -193,7 +261,8 @@ class Search(Part):
             spread += noises[bin] * (places[bin] - middle) ** 2
             slope += residuals[bin] * (places[bin] - middle)
         for curve in range(len(_CURVES) if total > 1e-200 else 0):
-            if not self._lay(feature, curve, self.shape):
+            ends = _CURVES[curve]
+            if not self._lay(feature, ends[0], ends[1], ends[2], ends[3], self.shape):
                 continue
             shape, own, mean, along, square = unpack(self.shape), 0.0, 0.0, 0.0, 0.0
             for bin in range(KNOTS):

@@ -10,6 +10,8 @@ FREE, CURVE, PAIR, PAST = range(4)
 # A factor is height·(ramp(rise) − ramp(fall)) − centre, where a ramp goes from −1 to 1.
 RISE_AT, RISE_SLOPE, FALL_AT, FALL_SLOPE, HEIGHT, CENTRE = range(6)
 NO_ROOM = -1
+# Families other than these are a feature's steps, under its number, or one term, under its column.
+PAIRS, PASTS = 0, -1
 # A ramp this gentle never levels off, so the factor is the feature itself.
 _GENTLE = 2.0**-40
 
@@ -23,8 +25,9 @@ class Terms(Part):
     """
 
     n_features: Final[int]
-    used: int  # No later slot has ever held a term.
+    used: int  # All later slots are free.
     kinds: Ints
+    families: Ints  # The terms of a family share a prior.
     features: Ints  # Per slot and factor.
     shapes: Floats
     sources: Ints  # The column that a term copies, or is most like.
@@ -33,7 +36,7 @@ class Terms(Part):
 
     def __init__(self, n_features: int, slots: int) -> None:
         self.n_features, self.fresh = n_features, np.zeros(slots, np.bool_)
-        self.kinds, self.sources = np.zeros((2, slots), np.int64)
+        self.kinds, self.families, self.sources = np.zeros((3, slots), np.int64)
         self.features, self.shapes = np.zeros((slots, 2), np.int64), np.zeros((slots, 2, 6))
 
     def derive(self) -> None:
@@ -62,16 +65,35 @@ class Terms(Part):
         return found
 
     @kernel
+    def leader(self, family: int) -> int:
+        """A family's first slot, or NO_ROOM if it has none."""
+        for slot in range(self.used):
+            if self.belongs(slot, family):
+                return slot
+        return NO_ROOM
+
+    @kernel(inline=True)
+    def belongs(self, slot: int, family: int) -> bool:
+        return bool(self.kinds[slot] != FREE and self.families[slot] == family)
+
+    @kernel
+    def room(self, kind: int) -> int:
+        """The past keeps a quarter of the slots."""
+        kept = (len(self.kinds) + 3) // 4
+        if kind == PAST:
+            return kept - self.count(PAST)
+        return len(self.kinds) - kept - self.count(CURVE) - self.count(PAIR)
+
+    @kernel
     def claim(self, kind: int, source: int) -> int:
-        """A slot for a new term, whose factors are 1; or NO_ROOM. The past keeps 3 slots in 8."""
-        pasts, room = self.count(PAST), len(self.kinds)
-        taken = pasts if kind == PAST else self.count(CURVE) + self.count(PAIR)
-        if taken >= (3 * room // 8 if kind == PAST else room - 3 * room // 8):
+        """A slot for a new term, whose factors are 1; or NO_ROOM."""
+        if self.room(kind) <= 0:
             return NO_ROOM
         slot = 0
         while self.kinds[slot] != FREE:
             slot += 1
         self.kinds[slot], self.sources[slot], self.fresh[slot] = kind, source, True
+        self.families[slot] = PASTS if kind == PAST else self.n_features + slot
         self.used = max(self.used, slot + 1)
         for factor in range(2):
             self.set_factor(slot, factor, 0, 1.0, 0.0)
@@ -99,6 +121,14 @@ class Terms(Part):
     @kernel(inline=True)
     def free(self, slot: int) -> None:
         self.kinds[slot], self.sources[slot], self.fresh[slot] = FREE, 0, True
+
+    @kernel
+    def shrink(self) -> bool:
+        """Give up the last slots if they are free. Returns whether there were any."""
+        used = self.used
+        while self.used > 0 and self.kinds[self.used - 1] == FREE:
+            self.used -= 1
+        return self.used < used
 
     @kernel
     def extend(self, table: Floats, count: int, pasts: Floats) -> None:

@@ -3,8 +3,10 @@
 import math
 from typing import Self
 
-from almoner.compiled import kernel
-from almoner.compiled.arrays import add_scaled, copy, dot
+import numpy as np
+
+from almoner.compiled import Floats, kernel
+from almoner.compiled.arrays import add_scaled, copy, dot, fill, sigmoid
 from almoner.models.hierarchy import FARTHEST, GROWTH, Hierarchy, noise_unit
 from almoner.models.request import Request, Shape
 from almoner.models.shrinkage import Shrinkage
@@ -26,6 +28,8 @@ class Effects(Hierarchy):
     statistics: SufficientStatistics
     squares: float
     revisions: int
+    surprises: Floats  # Per arm: Σ (outcome − chance) since the last refit.
+    information: Floats  # Per arm: Σ chance·(1 − chance).
 
     def __init__(self, shape: Shape, usual: tuple[float, float] | None) -> None:
         n_arms, size = shape.n_arms, shape.n_features
@@ -35,6 +39,7 @@ class Effects(Hierarchy):
         else:
             self.statistics = SufficientStatistics(n_arms, size)
         self.next_refit = 1 + size // 4
+        self.surprises, self.information = np.zeros((2, n_arms))
 
     def inherit(self, old: Self) -> None:
         super().inherit(old)
@@ -63,8 +68,9 @@ class Effects(Hierarchy):
         self.observations += 1
         self.counts[arm] += 1
         self.squares += outcome * outcome
-        if self.observations >= self.next_refit:
-            self._refit()
+        surprised = self.binary and self._surprised(arm, request.x[0], outcome)
+        if surprised or self.observations >= self.next_refit:
+            self._refit(surprised or self.revisions > 0)
         if full:
             self._combine(arm)
             self.statistics.fold(arm, self.vector, self.beliefs)
@@ -85,7 +91,15 @@ class Effects(Hierarchy):
         self.next_refit -= 1 + int(min(move / _REVISED, 1.0) * GROWTH * self.observations)
         self.revisions += 1
         if self.observations >= self.next_refit:
-            self._refit()
+            self._refit(True)
+
+    @kernel(inline=True)
+    def _surprised(self, arm: int, x: Floats, outcome: float) -> bool:
+        """Whether outcomes since the last refit would move an arm's fit over a standard error."""
+        chance = sigmoid(self.beliefs.mean(0, x) + (self.beliefs.mean(arm, x) if arm > 0 else 0.0))
+        self.surprises[arm] += outcome - chance
+        self.information[arm] += chance * (1.0 - chance)
+        return bool(self.surprises[arm] ** 2 > 9.0 + self.information[arm])
 
     @kernel(inline=True)
     def _outcome(self, reward: float, mean_square: float) -> float:
@@ -106,11 +120,12 @@ class Effects(Hierarchy):
             add_scaled(self.vector, 1.0, self.beliefs.means[arm], len(self.vector))
 
     @kernel
-    def _refit(self) -> None:
-        """New outcomes leave the fit about one step to go. Revisions may leave it many."""
+    def _refit(self, far: bool) -> None:
+        """New outcomes leave the fit about one step to go. Revisions or surprises, many."""
+        fill(self.surprises, 0.0)
         self.next_refit = self.observations + self._gap()
         for _ in range(_STEPS):
-            if self._step() or self.revisions == 0:
+            if self._step() or not far:
                 break
         self.prior.learn(self.beliefs, self.dispersion)
 

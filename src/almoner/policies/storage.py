@@ -30,6 +30,8 @@ _ADDED = {
     "prices.started": 0,
     "*model.grown_at": 0,
     "*model.revisions": 0,
+    "*model.surprises": 0,
+    "*model.information": 0,
     "*model.scores": 0,
     "*model.statistics.correction.*": 0,
     "*model.statistics.moments.*": 0,

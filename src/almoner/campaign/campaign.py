@@ -119,7 +119,7 @@ class Campaign:
             row = state.records.read(record)
             flags = None if allowed is None else state.inputs.allowed(allowed)
             if id is None:
-                id = key = f"{AUTOMATIC}{state.rounds + 1}"
+                id = key = ""
             else:
                 check_unreserved(id := read_id(id))
                 alike = ledger.find(key := id_key(id))
@@ -129,10 +129,12 @@ class Campaign:
             if state.timed:
                 expiry.expire_some(ledger, now)
                 horizon = pacing.expected_horizon(state, now, 1)
-            event = Event(Ticket(id, key, state.version, now, row, flags, horizon), now)
-            state.take_one(event)
+            ticket = Ticket(id, key, state.version, now, row, flags, horizon)
+            state.take_one(event := Event(ticket, now))
+            if not id:
+                ticket.id = ticket.key = f"{AUTOMATIC}{ticket.round}"
             ledger.write(event)
-        return _decision(state, event.ticket, False, False)
+        return _decision(state, ticket, False, False)
 
     def observe(
         self, id: str | int, reward: float | None = None, costs: Mapping[str, float] | None = None
@@ -274,7 +276,7 @@ class Campaign:
     def _report(self, id: object, reward: Any, costs: Any, correcting: bool) -> None:
         ledger = self._ledger
         with ledger.writing:
-            state, last = ledger.state, self._find(id)
+            state, last = ledger.state, ledger.at_hand(id) or self._find(id)
             bills = None if costs is None else state.inputs.bills(last.ticket, costs, correcting)
             if reward is not None:
                 reward = state.inputs.reward(reward)

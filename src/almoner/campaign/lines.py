@@ -9,10 +9,10 @@ import numpy as np
 
 from almoner.campaign.ledger.events import Event, Ticket
 from almoner.campaign.steps import HEAD, NEW, Steps
+from almoner.errors import StoreError
 
 _NAN = math.nan
-_head = struct.Struct(f"{HEAD}d").pack
-_drawn = struct.Struct("4d").unpack_from
+_whole = math.floor  # Twice as quick as `int`.
 
 
 def padded(packed: bytes | None, count: int, blank: float, lists: int = 1) -> bytes:
@@ -23,60 +23,74 @@ def padded(packed: bytes | None, count: int, blank: float, lists: int = 1) -> by
     return b"".join(packed[i * size : (i + 1) * size] + rest for i in range(lists))
 
 
+def damaged(event: Event) -> StoreError:
+    return StoreError(
+        f"an event about decision {event.ticket.id!r} is damaged; restore the store from a backup"
+    )
+
+
 class Lines:
+    """Writes and reads `steps.lines` in place. A line is known by the byte at which it starts."""
+
     def __init__(self, steps: Steps, version: int, row_of: Callable[[Ticket], bytes]) -> None:
         """`row_of` gives the row of a ticket of an earlier `version` in today's layout."""
         self._version, self._row_of = version, row_of
-        self._count, self._n_arms = len(steps.freed), steps.request.n_arms
-        self.size = 8 * (steps.arms + self._n_arms)  # In bytes.
-        self._money = 8 * steps.money, 8 * (steps.money + 2 * self._count)
-        self._arms = 8 * steps.arms
-        self._no_bills = padded(None, self._count, _NAN)
-        self._no_money, self._unpriced = bytes(16 * self._count), 2 * self._no_bills
-        self._unmasked = bytes(8 * self._n_arms)
+        self._count, self._row = len(steps.freed), 8 * (steps.bills - HEAD)
+        self._bytes = steps.lines.data.cast("B")
+        self.starts = range(0, len(self._bytes), steps.lines.strides[0])
+        self._unpriced = padded(None, self._count, _NAN, 2)  # As many blanks as two lists of bills.
+        self._money, arms = 16 * self._count, 8 * steps.request.n_arms
+        amounts = f"{self._money}s"
+        self._pack = struct.Struct(f"{HEAD}d{self._row}s{3 * amounts}{arms}s").pack_into
+        self._drawn = struct.Struct(f"4d{8 * steps.money - 32}x{amounts}{self._money}x{arms}s")
+        self._priced = struct.Struct(f"{8 * steps.money}x{amounts}")
 
-    def pack(self, event: Event) -> bytes:
+    def put(self, event: Event, start: int) -> None:
         ticket, before, money = event.ticket, event.before, event.money
         row = ticket.row if ticket.version == self._version else self._row_of(ticket)
-        if money is None:
-            money = self._unpriced
-        elif len(money) != len(self._no_money):
-            money = padded(money, self._count, 0.0, 2)
+        if len(row) != self._row:
+            raise damaged(event)
+        money = self._unpriced if money is None else self._amounts(event, money, 0.0, 2)
+        # What is packed short is filled with zeros.
         if before is None:
-            horizon, mask = _NAN if ticket.horizon is None else ticket.horizon, ticket.allowed
-            head = _head(
-                ticket.round, ticket.arm, ticket.side, 0, ticket.version, event.kind, NEW, _NAN,
-                _NAN, horizon, mask is not None, ticket.decided_at, event.at,
+            horizon, mask = ticket.horizon, ticket.allowed
+            self._pack(
+                self._bytes, start, ticket.round, ticket.arm, ticket.side, 0.0, ticket.version,
+                event.kind, NEW, _NAN, _NAN, _NAN if horizon is None else horizon,
+                0.0 if mask is None else 1.0, ticket.decided_at, event.at,
+                row, self._unpriced, money, b"", b"" if mask is None else _flags(mask),
             )  # fmt: skip
-            flags = self._unmasked if mask is None else self._flags(mask)
-            return b"".join((head, row, self._unpriced, money, self._no_money, flags))
+            return
         reward, learned, was = event.counted, before.counted, before.money
-        if was is None or len(was) != len(self._no_money):
-            was = padded(was, self._count, 0.0, 2)
-        head = _head(
-            ticket.round, ticket.arm, ticket.side, 0, ticket.version, event.kind, before.kind,
-            _NAN if reward is None else reward, _NAN if learned is None else learned, _NAN, False,
-            ticket.decided_at, event.at,
-        )  # fmt: skip
-        bills = self._unpriced  # As many blanks as two lists of bills.
+        if was is None or len(was) != self._money:
+            was = self._amounts(event, was, 0.0, 2)
+        bills = self._unpriced
         if event.bills is not None:
-            bills = self._bills(event.bills) + self._bills(before.bills)
-        return b"".join((head, row, bills, money, was, self._unmasked))
+            bills = b"".join(self._amounts(event, e.bills, _NAN, 1) for e in (event, before))
+        self._pack(
+            self._bytes, start, ticket.round, ticket.arm, ticket.side, 0.0, ticket.version,
+            event.kind, before.kind, _NAN if reward is None else reward,
+            _NAN if learned is None else learned, _NAN, 0.0, ticket.decided_at, event.at,
+            row, bills, money, was, b"",
+        )  # fmt: skip
 
-    def unpack(self, event: Event, lines: bytes, start: int) -> None:
+    def get(self, event: Event, start: int) -> None:
         """Give a new event its money and, if it is a decision, its draw."""
-        event.money = lines[start + self._money[0] : start + self._money[1]]
         if event.before is None:
-            ticket = event.ticket
-            round, arm, side, ticket.probability = _drawn(lines, start)
-            ticket.round, ticket.arm, ticket.side = int(round), int(arm), int(side)
-            ticket.probabilities = lines[start + self._arms : start + self.size]
+            ticket, drawn = event.ticket, self._drawn.unpack_from(self._bytes, start)
+            round, arm, side, ticket.probability, event.money, ticket.probabilities = drawn
+            ticket.round, ticket.arm, ticket.side = _whole(round), _whole(arm), _whole(side)
+        else:
+            (event.money,) = self._priced.unpack_from(self._bytes, start)
 
-    def _bills(self, bills: bytes | None) -> bytes:
-        if bills is None:
-            return self._no_bills
-        return bills if len(bills) == len(self._no_bills) else padded(bills, self._count, _NAN)
+    def _amounts(self, event: Event, packed: bytes | None, blank: float, lists: int) -> bytes:
+        size = 8 * self._count * lists
+        if packed is None or len(packed) != size:
+            packed = padded(packed, self._count, blank, lists)
+        if len(packed) != size:
+            raise damaged(event)
+        return packed
 
-    def _flags(self, mask: bytes) -> bytes:
-        flags = np.frombuffer(mask, np.uint8).astype(np.float64).tobytes()
-        return flags.ljust(len(self._unmasked), b"\0")
+
+def _flags(mask: bytes) -> bytes:
+    return np.frombuffer(mask, np.uint8).astype(np.float64).tobytes()

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,16 +17,13 @@ from almoner.campaign.file.spec import Spec
 from almoner.campaign.inputs import Inputs, PastRows
 from almoner.campaign.ledger.events import UNDRAWN, Event, Ticket
 from almoner.campaign.ledger.settings import Settings, last_relearning, since_first_use
-from almoner.campaign.lines import Lines, padded
+from almoner.campaign.lines import Lines, damaged, padded
 from almoner.campaign.lottery import Lottery
 from almoner.campaign.steps import Steps
 from almoner.campaign.tariffs import Tariffs
 from almoner.compiled import Floats, Random, bind
-from almoner.errors import BudgetExhausted, StoreError
+from almoner.errors import BudgetExhausted
 from almoner.models.request import Request, Requests
-
-# Events become lines this many bytes at a time.
-_CHUNK = 2**21
 
 
 class State:
@@ -44,13 +41,13 @@ class State:
         self.policy = assemble(spec, self.shape)
         self.engine = Lottery(self.policy.engine, self.shape, spec.holdout, Random(spec.seed, 2))
         self.engine.allocator.prices.started = self.versions[-1].round
+        self._books = self.engine.allocator.books
         used = since_first_use(self.versions)
         self.tariffs, self.accounts = Tariffs(used), Accounts(used, self.shape)
         self.inputs = Inputs(spec, self.arms, self.policy.engine.scorer, self.tariffs)
         width = len(self.records.columns)
         self._steps = Steps(self.engine, self.accounts, self.tariffs, self.encoder, width)
         self._lines = Lines(self._steps, self.version, self.row_of)
-        self._line = bytearray(self._lines.size)  # Quicker to refill than an array is to make.
         self._records = {self.version: self.records}
         self.timed = spec.end is not None or spec.wait is not None
         self.learned = 0  # Rows of warm starts.
@@ -60,7 +57,7 @@ class State:
 
     @property
     def rounds(self) -> int:
-        return self.engine.allocator.books.rounds
+        return self._books.rounds
 
     def take(self, events: Sequence[Event]) -> None:
         """Take each event's step, in order. A new one gets its money, and a decision its arm.
@@ -69,37 +66,33 @@ class State:
         """
         refusable = events and events[0].ticket.arm == UNDRAWN and not self.spec.fallback.free
         before = self.snapshot() if refusable else None
-        lines, most = self._lines, max(_CHUNK // self._lines.size, 1)
-        for first in range(0, len(events), most):
-            chunk = events[first : first + most]
-            table = bytearray().join(map(lines.pack, chunk))
-            if len(table) != len(chunk) * lines.size:
-                raise _damaged(next(e for e in chunk if len(lines.pack(e)) != lines.size))
-            if (taken := self._steps.take(np.frombuffer(table).reshape(len(chunk), -1))) < len(
-                chunk
-            ):
+        lines = self._lines
+        for first in range(0, len(events), len(lines.starts)):
+            chunk = events[first : first + len(lines.starts)]
+            for event, start in zip(chunk, lines.starts, strict=False):
+                lines.put(event, start)
+            if (taken := self._take(len(chunk))) < len(chunk):
                 if before is None:
-                    raise _damaged(chunk[taken])
+                    raise damaged(chunk[taken])
                 self.restore(before)
                 raise BudgetExhausted(
                     f"every arm would pass a cap after {first + taken:,} of {len(events):,} new "
                     "decisions; raise the budget or tolerance, free what is held, or ask for fewer"
                 )
-            done = bytes(table)
-            for event, start in zip(chunk, range(0, len(done), lines.size), strict=True):
+            for event, start in zip(chunk, lines.starts, strict=False):
                 if event.money is None:
-                    lines.unpack(event, done, start)
+                    lines.get(event, start)
         if self.started is None and events:
             self.started = events[0].ticket.decided_at
 
     def take_one(self, event: Event) -> None:
         """`take` for a new event, at the least cost. A decision may find no arm affordable."""
-        self._line[:] = self._lines.pack(event)
-        if not self._take_line():
+        self._lines.put(event, 0)
+        if not self._take(1):
             if event.ticket.arm != UNDRAWN:
-                raise _damaged(event)
+                raise damaged(event)
             raise BudgetExhausted("every allowed arm would pass a cap")
-        self._lines.unpack(event, bytes(self._line), 0)
+        self._lines.get(event, 0)
         if self.started is None:
             self.started = event.at
 
@@ -134,7 +127,7 @@ class State:
 
     def compile(self) -> None:
         """Have the step ready now, so that no caller waits for it later."""
-        _ = self._take_line
+        _ = self._take
 
     @contextmanager
     def paced(self, horizon: float | None) -> Iterator[None]:
@@ -196,12 +189,5 @@ class State:
         return table
 
     @cached_property
-    def _take_line(self) -> Callable[[], int]:
-        line = np.frombuffer(self._line).reshape(1, -1)
-        return partial(bind(self._steps.take, line), line)
-
-
-def _damaged(event: Event) -> StoreError:
-    return StoreError(
-        f"an event about decision {event.ticket.id!r} is damaged; restore the store from a backup"
-    )
+    def _take(self) -> Callable[[int], int]:
+        return bind(self._steps.take, 1)

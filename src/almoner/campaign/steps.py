@@ -22,6 +22,8 @@ HEAD = AT + 1
 NEW = -1  # In WAS: the event is the decision itself.
 
 _KINDS = len(STANDINGS)
+# Lines are taken about this many bytes at a time.
+_CHUNK = 2**18
 
 
 class Steps(Part):
@@ -42,6 +44,7 @@ class Steps(Part):
     bills: int  # Where each of these starts in a line.
     money: int
     arms: int
+    lines: Scratch
     freed: Scratch
 
     def __init__(
@@ -53,19 +56,21 @@ class Steps(Part):
         self.bills = HEAD + width
         self.money = self.bills + 2 * len(self.freed)
         self.arms = self.money + 4 * len(self.freed)
+        size = self.arms + encoder.shape.n_arms
+        self.lines = np.zeros((1 + _CHUNK // (8 * size), size))
 
     @kernel(long=True)
-    def take(self, lines: Floats) -> int:
-        """Returns how many were taken. It stops at a line that makes no sense or gets no arm."""
-        for index in range(len(lines)):
-            line = lines[index]
+    def take(self, count: int) -> int:
+        """Take the first lines, up to one that makes no sense or gets no arm. Returns how many."""
+        for index in range(count):
+            line = self.lines[index]
             self.encoder.encode(line[HEAD : self.bills], self.request)
             if not self._sound(line) or (line[WAS] == NEW and not self._draw(line)):
                 return index
             self._price(line)
             self._book(line)
             self._learn(line)
-        return len(lines)
+        return count
 
     @kernel(long=True)
     def learn_past(

@@ -79,6 +79,10 @@ class Ledger(ABC):
     @abstractmethod
     def write_note(self, note: Note) -> None: ...
 
+    def at_hand(self, id: object) -> Event | None:
+        """A short cut to the last event of exactly this id. None only means: look it up."""
+        return None
+
     def record(self, events: Sequence[Event]) -> None:
         """Take new events' steps and write them."""
         self.state.take(events)

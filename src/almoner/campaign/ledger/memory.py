@@ -18,7 +18,9 @@ class MemoryLedger(Ledger):
     def __init__(self, state: State) -> None:
         self.reading = self.writing = threading.RLock()
         self._entries: list[Event | Note] = []
-        self._latest: dict[str, Alike] = {}
+        # By key: the first decision to have it, and any others. Bare events cost no collecting.
+        self._latest: dict[str, Event] = {}
+        self._others: dict[str, Alike] = {}
         self._notes: dict[str, list[Note]] = {}
         self.adopt(state)
 
@@ -33,10 +35,15 @@ class MemoryLedger(Ledger):
         return len(self._entries)
 
     def find(self, key: str, /) -> Alike | None:
-        return self._latest.get(key)
+        first = self._latest.get(key)
+        return None if first is None else (first, *self._others.get(key, ()))
+
+    def at_hand(self, id: object) -> Event | None:
+        event = self._latest.get(id) if type(id) is str else None
+        return event if event is not None and event.ticket.id == id else None
 
     def find_all(self, keys: Sequence[str], last: int) -> dict[str, Alike]:
-        found = {key: self._latest[key] for key in keys if key in self._latest}
+        found = {key: alike for key in keys if (alike := self.find(key))}
         if self.head > last:
             earlier = {key: [_as_of(event, last) for event in found[key]] for key in found}
             found = {key: tuple(filter(None, events)) for key, events in earlier.items()}
@@ -48,7 +55,7 @@ class MemoryLedger(Ledger):
         found = (
             Waiting(e.seq, e.ticket.key, e.ticket.id, e.ticket.decided_at)
             for e in decisions
-            for latest in self._latest[e.ticket.key]
+            for latest in self.find(e.ticket.key) or ()
             if latest.ticket is e.ticket and (_as_of(latest, last) or e).kind == WAITING
         )
         return list(islice(found, most))
@@ -71,9 +78,11 @@ class MemoryLedger(Ledger):
     def write(self, event: Event) -> None:
         self._entries.append(event)
         event.seq, key = len(self._entries), event.ticket.key
-        alike = self._latest.get(key)
-        alone = alike is None or (len(alike) == 1 and alike[0] is event.before)
-        self._latest[key] = (event,) if alone else with_latest(alike, event)
+        first = self._latest.setdefault(key, event)
+        if first.ticket.id != event.ticket.id:
+            self._others[key] = with_latest(self._others.get(key), event)
+        elif first is not event:
+            self._latest[key] = event
 
     def write_note(self, note: Note) -> None:
         self._entries.append(note)

@@ -14,6 +14,7 @@ import almoner
 from almoner.campaign.file import read_spec
 from almoner.campaign.file.spec import Feature, LogColumns, Spec
 from almoner.errors import InputError
+from almoner.models.adaptive.model import Adaptive
 from almoner.policies.catalogue import learners
 from almoner.policies.policy import Policy
 
@@ -99,6 +100,9 @@ def precompile_campaign(original: Spec) -> None:
     campaign.cancel_many(ids.tail(2))
     campaign.apply(replace(spec, horizon=2 * _HORIZON))
     campaign.status()
+    if isinstance(model := campaign.state.policy.learner.model, Adaptive):
+        # `status` needs this only once results have moved.
+        model.terms.extend(np.zeros_like(model.line), 0, np.zeros(1))
     campaign.export()
     for study in almoner.evaluate, almoner.frontier:
         with suppress(InputError):  # These refuse some campaigns, which then need no code.

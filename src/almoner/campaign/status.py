@@ -12,6 +12,7 @@ from almoner.campaign.assembly import declared_costs
 from almoner.campaign.file.spec import Better
 from almoner.campaign.ledger.events import CANCELLED, EXPIRED, LATE, OBSERVED, WAITING, WITHDRAWN
 from almoner.campaign.lottery import HELD_OUT, SERVED
+from almoner.campaign.movement import Movement, find_movements
 from almoner.campaign.state import State
 from almoner.compiled import Flags, Floats
 
@@ -20,6 +21,8 @@ _Z_95 = 1.959964
 _DRIFT = 4.0
 # A rule has stalled after this many refusals with no payment, or more if a group is rare.
 _STALL = 100
+# This many successes, with no failure among them, suggest that failures go unreported.
+_STREAK = 5
 
 
 class BudgetStatus(Struct, frozen=True):
@@ -94,6 +97,7 @@ class Status(Struct, frozen=True):
     fairness: list[FairnessStatus]
     lift: Lift | None
     changes: list[Change]
+    movements: list[Movement]
     notes: list[str]
 
 
@@ -119,6 +123,14 @@ def read_status(state: State, now: float) -> Status:
         Change(datetime.fromtimestamp(settings.at, UTC), settings.round, list(settings.changed))
         for settings in state.versions[1:]
     ]
+    mean = float(accounts.rewards.values().sum() / resolved) if resolved else None
+    movements, notes = find_movements(state), _notes(budgets, fairness)
+    plain = state.spec.reward.kind == "binary" and not state.spec.valued
+    if plain and state.spec.wait is None and mean == 1 and resolved >= _STREAK and counts[WAITING]:
+        notes.append(
+            f"Every reward so far is 1, and {counts[WAITING]:,} decisions have none, so the mean "
+            "and any lift mislead. Report the zeros too, or add [wait] to count silence as 0."
+        )
     return Status(
         state.spec.horizon,
         state.rounds,
@@ -129,13 +141,14 @@ def read_status(state: State, now: float) -> Status:
         counts[CANCELLED] + counts[WITHDRAWN],
         state.learned,
         pacing.progress(state, now),
-        float(accounts.rewards.values().sum() / resolved) if resolved else None,
+        mean,
         dict(zip(state.arms.names, accounts.given.tolist(), strict=True)),
         budgets,
         fairness,
         _lift(state),
         changes,
-        _notes(budgets, fairness) + accounts.misfits.notes(state.spec),
+        movements,
+        notes + accounts.misfits.notes(state.spec) + [moved.note() for moved in movements],
     )
 
 

@@ -53,7 +53,8 @@ def tables(status: Status) -> dict[str, TableRows]:
     found = _budgets(status) | _decisions(status)
     for rule in status.fairness:
         found |= _groups(rule)
-    return {title: rows for title, rows in (found | _changes(status)).items() if rows}
+    found |= _movements(status) | _changes(status)
+    return {title: rows for title, rows in found.items() if rows}
 
 
 def status_page(status: Status, name: str) -> Page:
@@ -72,6 +73,8 @@ def status_page(status: Status, name: str) -> Page:
         )
         heading = f"Fairness of {rule.budget} by {rule.by}"
         sections.append(Section(heading, [text], [_groups_chart(rule)], _groups(rule)))
+    if status.movements:
+        sections.append(Section("Movements", tables=_movements(status)))
     if status.changes:
         sections.append(Section("Changes", tables=_changes(status)))
     return Page(f"{name}: status", summary(status), sections, status.notes)
@@ -163,6 +166,22 @@ def _groups(rule: FairnessStatus) -> dict[str, TableRows]:
                 "per head so far": money(per_head[name]),
             }
             for name, group in rule.groups.items()
+        ]
+    }
+
+
+def _movements(status: Status) -> dict[str, TableRows]:
+    kinds = {"results": "everyone's results, with", "arm": "results of", "feature": "values of"}
+    return {
+        "What has moved": [
+            {
+                "what": f"{kinds[moved.what]} {moved.name}"
+                + f" ({moved.level})" * bool(moved.level),
+                "since about": f"{moved.since:%Y-%m-%d %H:%M} UTC",
+                "after": moved.after_decisions,
+            }
+            | dict(zip(("from", "to"), moved.figures(), strict=True))
+            for moved in status.movements
         ]
     }
 

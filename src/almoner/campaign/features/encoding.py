@@ -50,6 +50,9 @@ class Encoder(Part):
     def __init__(self, specs: Sequence[Spec], records: Records) -> None:
         """`specs` are the settings that the model has lived under, ending with today's."""
         spec, scales = specs[-1], _scales(specs)
+        self.columns: dict[str, list[int]] = {}  # Of each feature, among those that are encoded.
+        for index, (name, _) in enumerate(scales, 1):
+            self.columns.setdefault(name, []).append(index)
         columns = {column: index for index, column in enumerate(records.columns)}
         roles = [("number" if level == _NUMBER else "level", name) for name, level in scales]
         self.sources = np.array([columns.get(role, 0) for role in roles], np.int64)

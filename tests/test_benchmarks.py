@@ -7,8 +7,11 @@ import sys
 
 import pytest
 
+import almoner as al
 from benchmarks import ROOT
 from benchmarks.catalogue import catalogue, command
+from benchmarks.live import aid
+from benchmarks.live.interruptions import killed_assign
 
 TEXTS = {
     path.name: path.read_text()
@@ -56,3 +59,12 @@ def test_the_docs_show_paths_that_exist(page):
     paths = re.findall(r"benchmarks/[\w/]+\.py", TEXTS[page])
     missing = [path for path in paths if not (ROOT / path).exists()]
     assert missing == []
+
+
+def test_a_killed_assign_passes_its_checks(tmp_path):
+    spec, store, people = aid.campaign(60_000), str(tmp_path / "aid.db"), tmp_path / "people.csv"
+    aid.people(60_000).write_csv(people)
+    al.Campaign(spec, store).close()
+    checks = killed_assign(store, aid.campaign_file(tmp_path, spec), people)
+    checks.pop("`assign` is killed partway")  # A fast machine may finish first.
+    assert all(right for _, right in checks.values()), checks

@@ -10,7 +10,7 @@ import time
 import polars as pl
 
 from benchmarks.live.servers import answering_workers, serve, wait_for
-from benchmarks.live.stores import entries
+from benchmarks.live.stores import decisions, entries
 from benchmarks.processes import ALMONER, measure
 
 
@@ -28,18 +28,19 @@ def bad_last_row(store, spec, people):
 
 def killed_assign(store, spec, people):
     """On a store with no decisions yet, which this fills."""
-    ids, before, out = pl.read_csv(people)["case"], entries(store), people.with_name("out.csv")
+    start = entries(store)
+    ids, before, out = pl.read_csv(people)["case"], decisions(store), people.with_name("out.csv")
     assign = "assign", spec, people, "--store", store, "--out", out
     with subprocess.Popen([*ALMONER, *assign]) as process:
 
         def halfway():
-            return process.poll() is not None or entries(store) - before >= len(ids) // 2
+            return process.poll() is not None or entries(store) - start >= len(ids) // 2
 
         try:
             wait_for(halfway, "half of an assign")
         finally:
             process.kill()
-    stored, again = entries(store) - before, measure(*assign, "--json")
+    stored, again = decisions(store) - before, measure(*assign, "--json")
     measure("export", "--store", store, "--out", out)
     log, told = pl.read_csv(out, infer_schema_length=None), json.loads(again.output)
     total, summed = told["status"]["budgets"]["cash"]["spent"], math.fsum(log["cash_spent"])
@@ -48,13 +49,13 @@ def killed_assign(store, spec, people):
             f"after {stored:,} of {len(ids):,} rows",
             0 < stored < len(ids),
         ),
-        "Running it again decides the rest": (
+        "Running it again finishes it, and shows every row as new": (
             f"{told['new']:,} rows in {again.clock:.1f} s",
-            told["new"] == len(ids) - stored,
+            told["new"] == len(ids),
         ),
         "Everyone is decided exactly once": (
             f"{len(log):,} decisions for {log['case'].n_unique():,} people",
-            log["case"].sort().equals(ids.sort()) and entries(store) - before == len(ids),
+            log["case"].sort().equals(ids.sort()) and decisions(store) - before == len(ids),
         ),
         "The budget's total is the export's sum": (
             f"{total:,.2f} and {summed:,.2f}",

@@ -59,6 +59,11 @@ def entries(store):
     return sql(store, "SELECT max(seq) FROM almoner_events")[0][0]
 
 
+def decisions(store):
+    """In a store with no outcomes yet. Notes, which a sliced run writes too, do not count."""
+    return sql(store, "SELECT count(*) FROM almoner_events WHERE kind < 100")[0][0]
+
+
 def snapshots(store):
     """The name of each whole snapshot, and the entry that it follows."""
     return dict(sql(store, "SELECT name, seq FROM almoner_snapshots WHERE piece = -1"))

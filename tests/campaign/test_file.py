@@ -236,7 +236,7 @@ def test_the_input_is_neither_changed_nor_shared():
         ("fairness[0].tolerance", None, "per-request cost of 'ride'"),
         ("log.arm", None, "missing"),
         ("log.probability", 0.2, "one probability per arm"),
-        ("log.probability", {"nothing": 1}, "add 'voucher', 'ride'"),
+        ("log.probability", {}, "one probability per arm"),
         ("log.probability", EVEN | {"ride": 0.22}, "the sum is 1.02"),
         ("policy.name", 3, "LinUCB"),
         ("policy.delta", NAN, "finite"),

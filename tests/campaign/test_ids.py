@@ -140,3 +140,18 @@ def test_a_rounded_copy_is_not_advised_to_take_new_ids():
         live.decide(ANN | {"fare": 18}, id="ann")
     with pytest.raises(al.InputError, match="different record; for the same person"):
         live.decide(ANN | {"age": 70}, id="ann")
+
+
+def test_long_ids_that_went_through_a_float_are_refused_and_true_ones_pass():
+    numbers = np.random.default_rng(0).integers(10**18, 9 * 10**18, 50).tolist()
+    live = al.Campaign(CAMPAIGN)
+
+    def assign(ids):
+        return live.assign(people(len(ids)).with_columns(case=pl.Series(list(map(str, ids)))))
+
+    assign(numbers)
+    with pytest.raises(al.InputError, match=r"row 1, case: .* a number that was rounded"):
+        assign([f"{number:.0f}" for number in numbers])
+    assert live.status().decisions == 50
+    assign([2**60 + 256])  # One id may be a float by chance.
+    assign([number >> 12 << 12 for number in numbers])  # These end in an idle counter.

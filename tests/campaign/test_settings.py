@@ -295,3 +295,32 @@ def test_open_makes_no_store(tmp_path):
     with pytest.raises(al.InputError, match=r"no such store.*almoner apply"):
         al.Campaign.open(tmp_path / "typo.db")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["status", "round", "holdout"])
+def test_an_export_keeps_a_later_feature_apart_from_its_own_column(name):
+    live = al.Campaign(CAMPAIGN)
+    live.decide(ANN, id="before")
+    own = live.export()[name].to_list()
+    live.apply(campaign(features=FEATURES | {name: {"levels": ["single", "married"]}}))
+    live.decide(ANN | {name: "married"}, id="after")
+    log = live.export()
+    assert log[name].to_list() == [None, "married"]
+    assert log[f"{name}_"].to_list()[:1] == own
+
+
+def test_arms_features_may_change_and_what_was_learned_is_kept():
+    def described(**sizes):
+        return campaign(arms=ARMS | {a: ARMS[a] | {"features": f} for a, f in sizes.items()})
+
+    live = al.Campaign(CAMPAIGN)
+    for person in people(200).to_dicts():
+        serve(live, person)
+    for spec in (
+        described(voucher={"size": 1}, ride={"size": 2}),
+        described(voucher={"size": 3, "kind": "a"}, ride={"size": 2, "kind": "b"}),
+        CAMPAIGN,
+    ):
+        before = [arm.expected_reward for arm in live.explain(ANN).values()]
+        assert live.apply(spec)
+        assert [arm.expected_reward for arm in live.explain(ANN).values()] == pytest.approx(before)

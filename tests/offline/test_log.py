@@ -112,3 +112,17 @@ def test_shares_that_the_log_belies_are_warned_of_beside_the_answer(world):
     campaign["fairness"][0]["shares"] = {"north": 0.7, "south": 0.3}
     html = al.replay_page(al.replay(campaign, world.log(3000), runs=2)).html()
     assert html.index("but 30.0% in the campaign") < html.index("<h2>")
+
+
+def test_an_arm_may_be_added_that_the_log_never_had(world):
+    listed = dict.fromkeys(["nothing", "call", "visit"], 1 / 3)
+    old, log = world.campaign(log={"arm": "given", "probability": listed}), world.log(3000)
+    new = old | {"arms": old["arms"] | {"letter": {"cost": {"cash": 1}}}}
+    assert al.Campaign(old).apply(new) == ["arms.letter: added"]
+    assert read(new, log).probabilities == pytest.approx(1 / 3)
+    assert al.evaluate(new, log, "call").log.used == 3000
+    for study in al.replay, al.frontier, lambda *given: al.evaluate(*given, "letter"):
+        with pytest.raises(al.InputError, match="no usable row has the arm 'letter'"):
+            study(new, log)
+    with pytest.raises(al.InputError, match="row 8, given: 'letter' has no probability"):
+        read(new, changed(log, "given", [7], "letter"))

@@ -15,10 +15,13 @@ from almoner.campaign.state import State
 
 def log(ledger: Ledger, present: Present) -> pl.DataFrame:
     """Each decision as it stands, a row each, by round."""
-    state, rounds, frames = present.state, [], [_frame(present.state, present.state.version, [])]
+    state, blanks = present.state, dict[str, pl.Series]()
+    for version in range(state.version, state.tariffs.first - 1, -1):
+        blanks |= {n: c for n, c in _fields(state, version, []).items() if n not in blanks}
+    rounds, frames = [], [_frame(state, state.version, [], blanks)]
     for events in _latest(ledger, present):
         events.sort(key=_version)
-        frames += [_frame(state, version, list(run)) for version, run in groupby(events, _version)]
+        frames += [_frame(state, v, list(run), blanks) for v, run in groupby(events, _version)]
         rounds += [event.ticket.round for event in events]
     return pl.concat(frames, how="diagonal")[np.argsort(np.array(rounds, np.int64))]
 
@@ -41,17 +44,22 @@ def _version(event: Event) -> int:
     return event.ticket.version
 
 
-def _frame(state: State, version: int, events: Sequence[Event]) -> pl.DataFrame:
+def _frame(
+    state: State, version: int, events: Sequence[Event], blanks: dict[str, pl.Series]
+) -> pl.DataFrame:
+    """It has the fields of every version, as `blanks` if need be, so all name columns alike."""
     spec, tickets = state.spec, [event.ticket for event in events]
     draws, logged = sheets.draws(spec, tickets), spec.log.probability if spec.log else None
     microseconds = pl.Series([round(t.decided_at * 1e6) for t in tickets], dtype=pl.Int64)
     kinds = pl.Series([event.kind for event in events], dtype=pl.Int64)
     chances = sheets.unpack([ticket.probabilities for ticket in tickets], len(spec.arms), 0.0)
     chances[[ticket.probabilities is None for ticket in tickets]] = np.nan
+    fields = {name: blank.clear(len(events)) for name, blank in blanks.items()}
+    fields |= _fields(state, version, [ticket.row for ticket in tickets])
     return sheets.side_by_side(
         [
             (sheets.id_column(spec), pl.Series([t.id for t in tickets], dtype=pl.String)),
-            *_fields(state, version, [ticket.row for ticket in tickets]).items(),
+            *fields.items(),
             (spec.log.arm if spec.log else "arm", draws["arm"]),
             (logged if isinstance(logged, str) else "probability", draws["probability"]),
             ("holdout", draws["holdout"]),

@@ -27,6 +27,8 @@ _DATE = (
 )
 # A spreadsheet keeps this many digits of a number, and writes zeros for the rest.
 _KEPT_DIGITS = 15
+# A float keeps this many bits. So many zeros beyond them come once in a million files.
+_KEPT_BITS, _TELLING_BITS = 53, 20
 
 
 class People(NamedTuple):
@@ -79,6 +81,7 @@ def _check_intact(table: Table, column: str, ids: pl.Series) -> None:
     tails = ids.filter(long).str.slice(_KEPT_DIGITS)
     # By chance, three such zeros and no other digit come once in a thousand files.
     zeroed = tails.str.contains("^0+$").all() and tails.str.len_chars().sum() >= 3
+    zeroed = zeroed or _were_floats(ids.filter(long))
     signs = {
         "a number that was rounded": ids.str.contains(_ROUNDED) | (long & zeroed),
         "a date, which spreadsheets rewrite": ids.str.contains(_DATE),
@@ -89,6 +92,19 @@ def _check_intact(table: Table, column: str, ids: pl.Series) -> None:
                 f"{table.where(index)}, {column}: the id {ids[index]!r} looks like {sign}; export "
                 "the file again with its ids as text, or start them with a letter"
             )
+
+
+def _were_floats(digits: pl.Series) -> bool:
+    """Whether numbers that are too long for a float all end just where a float does."""
+    lost: dict[int, int] = {}
+    for number in map(int, digits):
+        if (bits := number.bit_length() - _KEPT_BITS) > 0:
+            if number % 2**bits:
+                return False
+            lost[number] = bits
+    # Ids that end in an idle counter have more zero bits than that, and a float keeps them whole.
+    spare = min(((n & -n).bit_length() - 1 - bits for n, bits in lost.items()), default=0)
+    return sum(lost.values()) >= _TELLING_BITS > spare * len(lost)
 
 
 def _content(table: Table, fields: list[str], rows: Floats) -> tuple[str, list[int]]:

@@ -98,7 +98,9 @@ class Records:
     def read(self, record: Mapping[str, Any]) -> bytes:
         """One record's row, packed. Fields that the campaign does not use are ignored."""
         try:
-            values = [record[name] for name in self._amounts]
+            values = []
+            for name in self._amounts:  # Quicker than a comprehension, for a few.
+                values.append(record[name])
             # A sum is finite only if every term is.
             usable = math.isfinite(sum(values, 0.0))
             for _, name in self._required:
@@ -215,7 +217,8 @@ def _field(record: Any, name: str) -> Any:
     keys = list(record.keys())
     found = [name] if name in keys else [k for k in keys if label_key(k) == label_key(name)]
     if len(found) != 1:
-        raise InputError(f"the record has no field {name!r}; {suggest(name, list(map(str, keys)))}")
+        mend = suggest(name, list(map(str, keys)), "add it, since the campaign uses it")
+        raise InputError(f"the record has no field {name!r}; {mend}")
     return record[found[0]]
 
 

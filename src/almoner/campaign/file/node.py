@@ -158,12 +158,12 @@ def as_key(name: str) -> str:
     return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else msgspec.json.encode(name).decode()
 
 
-def suggest(name: str, known: Collection[str]) -> str:
+def suggest(name: str, known: Collection[str], otherwise: str | None = None) -> str:
     """The mend for a name that is not among `known`."""
     folded = {word.casefold(): word for word in known}
     if close := difflib.get_close_matches(name.casefold(), folded, n=1):
         return f"did you mean {folded[close[0]]!r}?"
-    return f"use one of {listing(known)}"
+    return otherwise or f"use one of {listing(known)}"
 
 
 def listing(names: Collection[str], most: int = 12) -> str:

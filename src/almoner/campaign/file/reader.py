@@ -359,10 +359,10 @@ def _log(node: Node, arms: Mapping[str, Arm]) -> LogColumns:
     for name, chance in nodes.items():
         if name not in arms:
             chance.refuse(f"not an arm; {suggest(name, arms)}")
-    if missing := [name for name in arms if name not in nodes]:
-        probability.refuse(f"every arm needs one; add {listing(missing)}")
+    if not nodes:
+        probability.expected(wanted)
     wanted = "a probability above 0 and at most 1"
-    chances = {name: nodes[name].number(wanted, _ABOVE_ZERO, 1) for name in arms}
+    chances = {name: nodes[name].number(wanted, _ABOVE_ZERO, 1) for name in arms if name in nodes}
     if (total := sum(chances.values())) > 1 + _ROUNDING:
         probability.refuse(f"the sum is {total:g}; make it at most 1")
     return LogColumns(arm=arm, probability=chances)

@@ -37,6 +37,9 @@ _PRICED_ROWS = 20_000
 # Noise of this size, relative to the differences between arms, mixes arms that tie.
 _JITTER = 1e-2
 
+# A policy needs an arm that it gives to over this share of requests. A campaign explores less.
+_NEEDED = 0.01
+
 
 class Terms(NamedTuple):
     """Each budget per decision, and each rule's tolerance, which is infinite if it is lifted."""
@@ -139,6 +142,8 @@ class CrossFit:
         """Refuses a policy that the log does not cover."""
         weighting = Weighting(self.log.arms, self.log.probabilities, policy)
         with self.log.named():
+            for arm in np.flatnonzero(policy.mean(axis=0) > _NEEDED).tolist():
+                self.log.check_tried(arm, self.state.arms.names[arm])
             weighting.check_overlap()
         return weighting
 

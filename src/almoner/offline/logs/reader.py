@@ -95,6 +95,13 @@ class Log:
                 reason = f"{reason.partition(';')[0]}; {_MASKED}"
             raise InputError(f"{self.reading.name}: {reason}") from None
 
+    def check_tried(self, arm: int, name: str) -> None:
+        if not (self.arms == arm).any():
+            raise InputError(
+                f"no overlap: no usable row has the arm {name!r}; "
+                "take it out of the campaign for this study, or use a log that tried it"
+            )
+
     def check_every_arm(self, spec: file.Spec) -> None:
         """A policy that may choose anything needs every arm to have had a chance everywhere."""
         for arm, (name, terms) in enumerate(spec.arms.items()):
@@ -102,11 +109,7 @@ class Log:
                 continue
             weights = (self.arms == arm) / self.probabilities
             with self.named():
-                if not weights.any():
-                    raise InputError(
-                        f"no overlap: no usable row has the arm {name!r}; "
-                        "take it out of the campaign, or use a log that tried it"
-                    )
+                self.check_tried(arm, name)
                 check_cover(weights, weights.max(), f"the arm {name!r}")
 
 
@@ -242,7 +245,14 @@ def _probabilities(table: Table, spec: file.Spec, layout: file.LogColumns, arms:
             "probability = { ARM = 0.5, ... }"
         )
     if isinstance(given, dict):
-        return np.where(arms >= 0, np.array(list(given.values()))[np.maximum(arms, 0)], 1.0)
+        listed = np.array([given.get(name, np.nan) for name in spec.arms])
+        chances = np.where(arms >= 0, listed[np.maximum(arms, 0)], 1.0)
+        for index in np.flatnonzero(np.isnan(chances))[:1]:
+            raise InputError(
+                f"{table.where(index)}, {layout.arm}: {list(spec.arms)[arms[index]]!r} has no "
+                "probability; add it to probability under [log]"
+            )
+        return chances
     chances = table.numbers(given)
     for index in np.flatnonzero(~((chances >= 1e-12) & (chances <= 1)))[:1]:
         value = "a blank" if np.isnan(chances[index]) else f"{chances[index]:g}"

@@ -17,6 +17,8 @@ _GUESS = 0.2
 _HOPE = 0.5
 # No request is expected to cost less than this share of its arm's mean.
 _LEAST = 0.1
+# Forecasts are set right by about this many of the latest bills, and this many imagined ones.
+_MEMORY, _STEADYING = 200.0, 20.0
 
 
 class AdaptiveCosts(LearnedCosts):
@@ -28,6 +30,7 @@ class AdaptiveCosts(LearnedCosts):
 
     model: Adaptive  # Its arms are the blocks.
     request: Request
+    forecasts: Floats  # Per block: the latest bills, and what had been expected of them.
 
     def __init__(
         self, max_costs: Floats, success_costs: Floats, n_features: int, slots: int
@@ -35,6 +38,7 @@ class AdaptiveCosts(LearnedCosts):
         super().__init__(max_costs, success_costs, slots)
         shape = Shape(max(np.count_nonzero(max_costs), 1), n_features)
         self.model, self.request = Adaptive(shape, (-0.5, 0.5), relative=True), Request(shape)
+        self.forecasts = np.zeros((shape.n_arms, 2))
 
     def inherit(self, old: Part) -> None:
         """Where blocks are renumbered or a maximum has changed, the latest bills are relearned."""
@@ -43,6 +47,7 @@ class AdaptiveCosts(LearnedCosts):
         ours, theirs, ratios = self.match(old)
         if np.array_equal(ours, np.arange(old.blocks.max(initial=-1) + 1)) and (ratios == 1).all():
             self.model.inherit(old.model)
+            self.forecasts[: len(old.forecasts)] = old.forecasts
             return
         sample, places = old.model.sample, np.full(len(old.model.counts), -1)
         places[theirs] = np.arange(len(theirs))
@@ -65,11 +70,30 @@ class AdaptiveCosts(LearnedCosts):
 
     @kernel(inline=True)
     def share(self, request: Request, arm: int, block: int) -> float:
-        model = self.model
-        if model.counts[block] == 0:
+        if self.model.counts[block] == 0:
             return _GUESS
-        mean = model.totals[block] / (model.counts[block] + _HOPE)
-        return float(mean * max(1.0 + model.centre[block], _LEAST))
+        # The requests that look cheapest are chosen, and so run dearer than they looked.
+        bills, expected = self.forecasts[block, 0], self.forecasts[block, 1]
+        steadying = _STEADYING * self._mean(block) + 1e-300
+        return self._forecast(block) * (bills + steadying) / (expected + steadying)
+
+    @kernel
+    def stranded(self, budget: int) -> float:
+        """The mean maximum, weighted by what each arm has lately been billed."""
+        total, billed = 0.0, 1e-300
+        for arm in range(len(self.blocks)):
+            block, most = self.blocks[arm, budget], self.maxima[arm, budget]
+            own = most * self.forecasts[block, 0] if block >= 0 else 0.0
+            total, billed = total + own * most, billed + own
+        return total / billed
+
+    @kernel(inline=True)
+    def _mean(self, block: int) -> float:
+        return float(self.model.totals[block] / (self.model.counts[block] + _HOPE))
+
+    @kernel(inline=True)
+    def _forecast(self, block: int) -> float:
+        return float(self._mean(block) * max(1.0 + self.model.centre[block], _LEAST))
 
     @kernel
     def learn(self, request: Request, arm: int, budget: int, learned: float, bill: float) -> None:
@@ -79,6 +103,10 @@ class AdaptiveCosts(LearnedCosts):
         copy(request.x, self.request.x)
         share = min(bill / most, LARGEST_SHARE)
         if math.isnan(learned):
+            if self.model.counts[block]:
+                self.model.find_centres(self.request)
+                for i, amount in enumerate((share, self._forecast(block))):
+                    self.forecasts[block, i] += amount - self.forecasts[block, i] / _MEMORY
             self.model.update(self.request, block, share)
         else:
             self.model.revise(self.request, block, min(learned / most, LARGEST_SHARE), share)

@@ -44,6 +44,11 @@ class Costs(Part):
         copy(request.costs[: request.n_arms], expected)
 
     @kernel(inline=True)
+    def stranded(self, budget: int) -> float:
+        """How much of a budget is likely to be left at the end, as too little for one more hold."""
+        return 0.0
+
+    @kernel(inline=True)
     def settle(self, arm: int, reward: float, bills: Floats) -> None:
         """Put what an outcome adds to the spend in `settled`."""
 

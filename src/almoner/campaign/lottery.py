@@ -25,7 +25,7 @@ SERVED, HELD_OUT, EXEMPT = range(3)
 
 
 class Lottery(Engine):
-    """Tallies the winners of several priced draws, adds a small floor, and draws from that.
+    """Tallies the winners of priced draws, adds a floor where there is doubt, and draws from that.
 
     The tally's random numbers depend on the round alone. So the distribution is a function of the
     state, which `explain` can show and a log can record exactly.

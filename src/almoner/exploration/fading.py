@@ -64,8 +64,8 @@ class FadingDraw(Exploration):
         ahead = _WORTH * share * max(left, 0.02 * self.rounds)
         ahead /= math.sqrt(max(len(self.multipliers) - 1, 1))
         for other in range(len(self.multipliers)):
-            known = model.counts[other] - model.outdated(other) + _PRIOR_COUNT
-            asked = known + max(self.chosen[other] - model.counts[other], 0)
+            known = model.known(other) + _PRIOR_COUNT
+            asked = known + max(self.chosen[other] - model.heard(other), 0)
             self.multipliers[other] = (known / asked) ** 0.75 * math.sqrt(
                 math.log(1.0 + ahead / known)
             )

@@ -3,15 +3,18 @@
 import numpy as np
 
 from almoner.compiled import Floats, Random, kernel
+from almoner.compiled.arrays import sum_of
 from almoner.exploration.fading import FadingDraw
 from almoner.models.adaptive.model import Adaptive
 from almoner.models.adaptive.revivals import JUMPS
 from almoner.models.request import Request
 
-# A revival is drawn with this share of its probability, and never more often than the second.
-_HEED, _MOST = 1.0, 0.5
+# At most this share of draws has a revival.
+_MOST = 0.5
 # Finding one takes about this many rounds, so it is worth less once fewer remain.
 _FINDING = 20_000.0
+# A rise of the first arm is likely to be one of all, so its odds count this much against any.
+_SHARED = 10.0
 # This many outcomes on their way halve it.
 _AWAITED = 8.0
 # A draw above the first figure is pulled toward its mean, by up to the second, so that no hope
@@ -53,15 +56,15 @@ class WatchfulDraw(FadingDraw):
         if not self.count(model, arm):
             return
         revivals, self.total = model.revivals, 0.0
-        worth = _HEED * min(max(self.horizon - self.rounds, 0.0) / _FINDING, 1.0)
+        worth = min(max(self.horizon - self.rounds, 0.0) / _FINDING, 1.0)
         # Where few can be helped, each trial is a larger share of all that is given.
         worth *= min(3.0 * (1.0 - self.chosen[0] / self.rounds), 1.0)
         for other in range(len(self.chances)):
             added, odds = revivals.added(other, model.sample.clock), revivals.odds[other]
-            whole = 1.0
+            whole = 1.0 + _SHARED * sum_of(revivals.odds[0])
             for jump in range(len(JUMPS)):
                 whole += odds[jump] + added
-            whole *= 1.0 + max(self.chosen[other] - model.counts[other], 0) / _AWAITED
+            whole *= 1.0 + max(self.chosen[other] - model.heard(other), 0) / _AWAITED
             for jump in range(len(JUMPS)):
                 self.chances[other, jump] = worth * (odds[jump] + added) / whole
                 self.total += self.chances[other, jump]

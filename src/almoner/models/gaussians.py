@@ -164,6 +164,11 @@ class Gaussians(Part):
         # ‖W‖² is at most the product of those two, and `absorb` only lowers it.
         self.ceilings[block] = widest * tallest
 
+    @kernel(inline=True)
+    def set_alone(self, block: int, index: int, mean: float, variance: float) -> None:
+        """For a block whose coefficients are independent."""
+        self.means[block, index], self.roots[block, _at(index, index)] = mean, math.sqrt(variance)
+
     @kernel
     def truncate(self, size: int) -> None:
         """Clear what a longer `solve` left behind, ahead of one of this size."""

@@ -72,9 +72,14 @@ class Hierarchy(Model):
         return sigmoid(value) if self.binary else self.middle + self.span * value
 
     @kernel(inline=True)
-    def outdated(self, arm: int) -> float:
-        """How many of an arm's outcomes no longer tell what it does."""
-        return 0.0
+    def heard(self, arm: int) -> float:
+        """How many outcomes an arm has had, or their worth."""
+        return float(self.counts[arm])
+
+    @kernel(inline=True)
+    def known(self, arm: int) -> float:
+        """How many outcomes tell what an arm does now."""
+        return float(self.counts[arm])
 
     @kernel(inline=True)
     def _find_spreads(self, x: Floats, n_arms: int) -> None:

@@ -77,6 +77,11 @@ class Model(Part):
         return self.link(self.centre[arm])
 
     @kernel(inline=True)
+    def effort(self) -> float:
+        """Roughly the multiplications that `predict` takes, where they may be very many."""
+        return 1.0
+
+    @kernel(inline=True)
     def untried(self, arm: int) -> bool:
         """Whether nothing at all is known of an arm."""
         return False

@@ -43,7 +43,8 @@ class AdaptiveThompson(Policy):
         exploration = WatchfulDraw(
             shape.n_arms,
             checks.number("optimism", optimism),
-            checks.number("scale", scale),
+            # Like arms tie often, and independent draws for each would hide their real order.
+            checks.number("scale", scale) * (1.0 if traits is None else 1 / 3),
             math.inf if horizon is None else checks.whole("horizon", horizon),
         )
         super().__init__(shape, Adaptive(shape, usual, traits), exploration, seed)

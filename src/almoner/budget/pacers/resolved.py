@@ -52,6 +52,10 @@ class ResolvedPrices(WindowPrices):
         self.remember(request)
         if self._strayed(books, costs) or books.rounds >= self.next_solve:
             books.allow(self.dual.allowances)
+            for budget in range(len(costs)):
+                allowance = max(self.dual.allowances[budget], 0.0)
+                lost = scorer.costs.stranded(budget) / books.remaining()
+                self.dual.allowances[budget] -= min(lost, allowance / 4)
             self._steer_from_parity_caps(books)
             temperature = self.solve(books, scorer, random)
             priced = False
@@ -109,6 +113,6 @@ class ResolvedPrices(WindowPrices):
     @kernel(inline=True)
     def _interval(self, books: Books) -> int:
         """Short while the model is young and when the end is near, where mistakes last."""
-        age, longest = self.age(books), max(self.wanted_rows / 8.0, 1.0)
-        usual = min(age / 8.0, abs(books.horizon - books.rounds) / 5, longest)
+        age, longest = self.age(books), max(self.wanted_rows / 8, 1.0)
+        usual = min(age / 8, abs(books.horizon - books.rounds) / 5, longest)
         return int(max(usual, min(age, longest / 16), 1.0))

@@ -12,6 +12,8 @@ from almoner.models.request import Request, Requests, Shape
 
 # The window takes at most this many numbers.
 _ROOM = 2**22
+# Of a model that is slow to predict, only so much is asked: of its latest requests, at least so many.
+_EFFORT, _FEWEST = 3e8, 500
 # Both are shares of how much a choice typically matters.
 _SOFTNESS, _TOLERANCE = 0.01, 1e-4
 
@@ -53,8 +55,10 @@ class WindowPrices(Prices):
         """Set the best prices for the window and the dual's allowances. Returns the temperature."""
         dual, request, constraints = self.dual, self.recalled, books.totals.constraints
         dual.clear()
-        for row in range(min(self.seen, len(self.window.n_arms))):
-            self.window.load(row, request)
+        held = min(self.seen, len(self.window.n_arms))
+        rows = min(held, max(int(_EFFORT / scorer.learner.model.effort()), _FEWEST))
+        for row in range(rows):
+            self.window.load(row if rows == held else (self.seen - 1 - row) % held, request)
             scorer.predict(request, dual.costs[row])
             scorer.score(request, dual.costs[row], dual.scores[row], random, False)
             dual.append(constraints, request.n_arms, request.groups)

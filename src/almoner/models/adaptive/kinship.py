@@ -1,46 +1,62 @@
 """What arms with like features of their own have in common."""
 
+import math
 from typing import Final, Self
 
 import numpy as np
 
 from almoner.compiled import Floats, Ints, Part, Scratch, kernel
-from almoner.compiled.arrays import add_scaled, copy, dot, fill
+from almoner.compiled.arrays import add_scaled, copy, dot, factor, fill, invert_lower
 from almoner.models.adaptive.priors import Priors
 from almoner.models.gaussians import Gaussians
 
-_SWEEPS = 2
+# At most this many coefficients are shared: of each trait, on the columns that matter most.
+_SHARED = 320
 
 
 class Kinship(Part):
-    """Arm a's effect is Σ u_af·Γ_f plus a part of its own, for its features u_a and a constant.
+    """Arm a's effect is Σ u_af·Γ_f plus a part of its own, for its traits u_a and a constant.
 
-    Each Γ_f is fitted in turn to what the arms' data say once their own parts are integrated out.
-    Block 0 is unused, so that every Γ_f has the prior of an effect.
+    Γ and the baseline are fitted together to what the arms' data say once their own parts are
+    integrated out. Block 0 of `beliefs` is unused, so that every Γ_f has the prior of an effect.
     """
 
-    traits: Final[Floats]  # Per arm and block.
-    beliefs: Gaussians
+    traits: Final[Floats]
+    beliefs: Gaussians  # Each coefficient's mean and variance alone.
     prior: Priors
-    precision: Scratch
+    width: int  # How many columns are shared.
+    columns: Ints
+    root: Floats  # W, where WᵀW is the covariance of Γ, a trait after a trait.
+    precision: Scratch  # Of the baseline and then Γ, like the next two.
+    inverse: Scratch
     pull: Scratch
-    step: Scratch
+    means: Scratch
+    images: Scratch
+    products: Scratch
 
     def __init__(self, traits: Floats, n_features: int, slots: int, noise: float) -> None:
         """With no columns in `traits`, this does nothing."""
-        paid = np.arange(len(traits))[:, None] > 0
-        self.traits = np.hstack([0 * paid, paid, traits * paid])[:, : bool(traits.size) * 10**6]
-        blocks, size = self.traits.shape[1], n_features + slots
-        self.prior = Priors(blocks, n_features, slots, noise)
-        self.beliefs = Gaussians(blocks, np.full(size, np.inf))
-        self.precision = np.zeros((size, size) if blocks else (0, 0))
-        self.pull, self.step = np.zeros((2, size))
+        if traits.size:
+            traits = np.column_stack([np.ones(len(traits)), traits])
+            traits[0] = 0.0
+        self.traits, count, size = traits, traits.shape[1], n_features + slots
+        self.prior = Priors(count and count + 1, n_features, slots, noise)
+        self.beliefs = Gaussians(len(self.prior.rates), np.full(size, np.inf))
+        self.columns = np.zeros(count and min(_SHARED // count, size), np.int64)
+        shared = count * len(self.columns)
+        self.root, self.images = np.zeros((shared, shared)), np.zeros((count, shared))
+        whole = count and size + shared
+        self.precision, self.inverse = np.zeros((2, whole, whole))
+        self.pull, self.means = np.zeros((2, whole))
+        self.products = np.zeros((count, count))
 
     def embed(self, old: Self, places: Ints) -> None:
-        """If the arms are described otherwise now, the next fits find Γ again."""
+        """If the arms or columns are others now, the next fit finds Γ again."""
         if self.traits.shape[1] == old.traits.shape[1] > 0:
             self.beliefs.embed(old.beliefs, places)
             self.prior.embed(old.prior, places)
+            if self.precision.shape == old.precision.shape:
+                self.width, self.columns[:], self.root[:] = old.width, old.columns, old.root
 
     @kernel(inline=True)
     def applies(self) -> bool:
@@ -48,44 +64,97 @@ class Kinship(Part):
 
     @kernel
     def share(self, arm: int, effect: Floats) -> None:
-        """Write the part of an arm's effect that its features explain."""
+        """Write the part of an arm's effect that its traits explain."""
         fill(effect, 0.0)
-        for block in range(1, self.traits.shape[1]):
-            add_scaled(effect, self.traits[arm, block], self.beliefs.means[block], len(effect))
+        for trait in range(self.traits.shape[1]):
+            add_scaled(effect, self.traits[arm, trait], self.beliefs.means[1 + trait], len(effect))
 
     @kernel
-    def fit(self, messages: Floats, pulls: Floats, baseline: Floats, dispersion: float) -> None:
-        """Each arm's data are a quadratic in the baseline, with its present share taken out.
+    def add_doubt(self, x: Floats, spreads: Floats) -> None:
+        """Widen each arm's spread by the doubt about its share at x."""
+        count, width, images = self.traits.shape[1], self.width, self.images
+        for place in range(width):
+            self.means[place] = x[self.columns[place]] if self.columns[place] < len(x) else 0.0
+        for trait in range(count):
+            for row in range(count * width):
+                images[trait, row] = dot(self.root[row, trait * width :], self.means, width)
+            for other in range(trait + 1):
+                product = dot(images[trait], images[other], count * width)
+                self.products[trait, other] = self.products[other, trait] = product
+        for arm in range(1, len(spreads)):
+            traits, variance = self.traits[arm], spreads[arm] ** 2
+            for trait in range(count):
+                variance += traits[trait] * dot(self.products[trait], traits, count)
+            spreads[arm] = math.sqrt(max(variance, 0.0))
 
-        `pulls` are overwritten.
-        """
-        size, precision, pull = len(baseline), self.precision[: len(baseline)], self.pull
+    @kernel
+    def fit(
+        self, pooled: Floats, pull: Floats, messages: Floats, pulls: Floats, ranking: Ints
+    ) -> None:
+        """`messages` and `pulls` are each arm's data as a quadratic in the baseline, and `pooled`
+        and `pull` their sum with its prior. `ranking` lists the columns by importance."""
+        size, self.width = len(ranking), min(len(ranking), len(self.columns))
+        copy(ranking, self.columns)
+        whole = size + self.traits.shape[1] * self.width
+        precision = self.precision[:whole]
+        fill(precision, 0.0)
+        fill(self.pull, 0.0)
+        copy(pull[:size], self.pull)
+        for i in range(size):
+            copy(pooled[i, : i + 1], precision[i])
         for arm in range(1, len(pulls)):
-            for i in range(size):
-                for j in range(i):
-                    messages[arm, j, i] = messages[arm, i, j]
-            subtract_product(pulls[arm], 1.0, messages[arm], baseline)
-        for turn in range(_SWEEPS * (self.traits.shape[1] - 1)):
-            block = 1 + turn % (self.traits.shape[1] - 1)
-            means, step = self.beliefs.means[block, :size], self.step[:size]
-            fill(precision, 0.0)
-            fill(pull, 0.0)
-            for arm in range(1, len(pulls)):
-                trait = self.traits[arm, block]
-                add_scaled(pull, trait, pulls[arm], size)
-                for i in range(size):
-                    add_scaled(precision[i], trait * trait, messages[arm, i], size)
-            subtract_product(pull, -1.0, precision, means)
-            copy(means, step)
-            self.prior.add(block, precision)
-            self.beliefs.solve(block, precision, pull[:size])
-            add_scaled(step, -1.0, means, size)
-            for arm in range(1, len(pulls)):
-                subtract_product(pulls[arm], -self.traits[arm, block], messages[arm], step)
+            self._add_arm(self.traits[arm], messages[arm], pulls[arm], size)
+        for row in range(size, whole):
+            block, column = self._coefficient(row - size)
+            precision[row, row] += 1 / (
+                self.prior.variances[block, column] * self.prior.scale(column)
+            )
+        factor(precision)
+        invert_lower(precision, self.inverse)
+        fill(self.means, 0.0)
+        for row in range(whole):
+            line = self.inverse[row]
+            add_scaled(self.means, dot(line, self.pull, row + 1), line, row + 1)
+        self._keep(size, whole)
+
+    @kernel
+    def widen(self, dispersion: float) -> None:
         self.beliefs.widen(dispersion)
+        for i in range(self.root.size):
+            self.root.flat[i] *= math.sqrt(dispersion)
 
+    @kernel(inline=True)
+    def _coefficient(self, index: int) -> tuple[int, int]:
+        return 1 + index // self.width, self.columns[index % self.width]
 
-@kernel
-def subtract_product(target: Floats, scale: float, matrix: Floats, vector: Floats) -> None:
-    for i in range(len(vector)):
-        target[i] -= scale * dot(matrix[i], vector, len(vector))
+    @kernel
+    def _add_arm(self, traits: Floats, message: Floats, pull: Floats, size: int) -> None:
+        width, line = self.width, self.means
+        for place in range(width):
+            column = self.columns[place]
+            for i in range(size):
+                line[i] = message[max(i, column), min(i, column)]
+            for i in range(width):
+                line[size + i] = line[self.columns[i]]
+            for trait in range(len(traits)):
+                row, own = size + trait * width + place, traits[trait]
+                self.pull[row] += own * pull[column]
+                add_scaled(self.precision[row], own, line, size)
+                for other in range(trait + 1):
+                    target = self.precision[row, size + other * width :]
+                    add_scaled(target, own * traits[other], line[size:], width)
+
+    @kernel
+    def _keep(self, size: int, whole: int) -> None:
+        """A column that is not shared stays at its prior."""
+        for block in range(len(self.beliefs.means)):
+            for column in range(size):
+                variance = self.prior.variances[block, column] * self.prior.scale(column)
+                self.beliefs.set_alone(block, column, 0.0, variance)
+        for index in range(whole - size):
+            copy(self.inverse[size + index, size:whole], self.root[index])
+            variance = 0.0
+            for row in range(size + index, whole):
+                variance += self.inverse[row, size + index] ** 2
+            block, column = self._coefficient(index)
+            self.beliefs.set_alone(block, column, self.means[size + index], variance)

@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from almoner.compiled import Floats, Scratch, kernel
+from almoner.compiled import Floats, Part, Scratch, kernel
 from almoner.compiled.arrays import copy, dot, fill, sigmoid
 from almoner.models.adaptive.design import stiffening
-from almoner.models.adaptive.fit import SETTLED, AdaptiveFit
 from almoner.models.adaptive.nearest import Nearest
 from almoner.models.adaptive.neighbours import TRIALS, Neighbours
 from almoner.models.adaptive.sample import ABSENT, ROWS, slot_of
+from almoner.models.adaptive.selection import SETTLED, Selection
 from almoner.models.adaptive.terms import NO_ROOM, PAIRS
 from almoner.models.hierarchy import GROWTH
 from almoner.models.request import CONFOUNDED, Request, Shape
@@ -30,7 +30,7 @@ _TELLING = 40.0
 _LOCAL_DOUBT = 0.25
 
 
-class Adaptive(AdaptiveFit):
+class Adaptive(Selection):
     """The hierarchy, refitted from the latest rows with whatever terms they justify, and corrected
     by each request's neighbours where that predicts better. Its accuracy is measured, not proven.
     """
@@ -56,13 +56,26 @@ class Adaptive(AdaptiveFit):
         self.next_review = 6
 
     def inherit(self, old: Self) -> None:
-        super().inherit(old)
-        self.neighbours.inherit(old.neighbours)
-        self.surprises[: len(old.surprises)] = old.surprises
-        self.next_review, self.fitted_at = old.next_review, old.fitted_at
-
-    def read_silence(self, wait: float, reward: float) -> None:
-        self.delays.wait, self.delays.quiet = wait, (reward - self.middle) / self.span
+        """The features keep their columns, and the terms move up past any new ones."""
+        places, arms = self.terms.places(old.terms), len(old.fits)
+        self.prior.embed(old.prior, places)
+        self.beliefs.reset(1 / (self.prior.variances * old.dispersion))
+        for name, own in self._saved():
+            theirs = getattr(old, name)
+            if hasattr(own, "embed"):
+                own.embed(theirs, places)
+            elif isinstance(own, Part):
+                own.inherit(theirs)
+            elif not isinstance(own, np.ndarray):
+                setattr(self, name, theirs)
+            elif own.shape[1:] == theirs.shape[1:]:
+                own[:arms] = theirs
+        if self.fits.shape != old.fits.shape or self.terms.n_features != old.terms.n_features:
+            self.fits[:] = 0.0
+            self.fits[:arms, places] = old.fits[:, : len(places)]
+            self.fits[arms:], self.revivals.clocks[arms:] = self.fits[0], self.sample.clock
+            # Only a fit learns, so what is new needs them as often as at the start.
+            self.grown_at, self.next_refit, self.next_review = self.observations, 0, 0
 
     @kernel(inline=True)
     def find_centres(self, request: Request) -> None:
@@ -76,12 +89,19 @@ class Adaptive(AdaptiveFit):
         self.find_centres(request)
         self._find_spreads(self.row[: self.terms.size()], request.n_arms)
         # An arm that was seldom tried may not follow the first at all, or may do the opposite.
-        swing = 1.0 * (self.centre[0] - self.offsets[0]) ** 2
-        for arm in range(1, request.n_arms):
-            unsure = _TELLING / (_TELLING + self.counts[arm])
+        swing = (self.centre[0] - self.offsets[0]) ** 2 / max(request.n_arms - 1, 1)
+        for arm in range(1, 0 if self.kinship.applies() else request.n_arms):
+            unsure = _TELLING / (_TELLING + self.heard(arm))
             self.spread[arm] = math.sqrt(self.spread[arm] ** 2 + swing * unsure * unsure)
+        if self.kinship.applies():
+            self.kinship.add_doubt(self.row[: self.terms.size()], self.spread)
         if self.neighbours.awake:
             self._consult_neighbours()
+
+    @kernel(inline=True)
+    def effort(self) -> float:
+        scanned = min(self.sample.count, ROWS) * (self.neighbours.nearest.n_axes + 8) / 2 + 1e5
+        return len(self.fits) * self.terms.size() ** 2 / 2 + self.neighbours.awake * scanned
 
     @kernel
     def await_outcome(self, request: Request, arm: int) -> None:
@@ -205,8 +225,10 @@ class Adaptive(AdaptiveFit):
         due |= sums[1] ** 2 > _SURPRISING * (sums[3] + slack * (1.0 + effect * effect))
         if slot != ABSENT:
             self.sample.fitted[slot], clock = mean, self.sample.clocks[slot]
-            if clock >= self.revivals.clocks[arm]:
-                due |= self.revivals.note(arm, clock, outcome, mean, self.deviation()) > _LIKELY
+            if clock >= self.revivals.clocks[arm] and not self.silent:
+                due |= (
+                    self.revivals.note(arm, clock, outcome, mean, self.deviation(), 1.0) > _LIKELY
+                )
         soonest = self.fitted_at + min(self.observations, ROWS) // 64 + len(x) // 32
         if due and self.observations > soonest:
             self.next_refit = self.next_full = 0
@@ -264,7 +286,7 @@ class Adaptive(AdaptiveFit):
         self.columns.credit_features(self.terms, self.credits)
         nearest.choose_axes(self.credits)
         bent = self.terms.leader(PAIRS) != NO_ROOM
-        needs = _STAYS if neighbours.awake else min(_WAKES, sample.count / 8.0)
+        needs = _STAYS if neighbours.awake else min(_WAKES, sample.count / 8)
         needs = _TANGLED if bent else needs
         promising, neighbours.awake = neighbours.awake or bent, False
         if self.relative or nearest.n_axes == 0 or not (promising or self._glance()):

@@ -30,6 +30,7 @@ class Priors(Shrinkage):
     """
 
     noise: Final[float]
+    share: Final[float]
     n_features: Final[int]
     scales: Floats
     rates: Floats  # Per block: how far the past's intercept is expected to differ.
@@ -37,8 +38,14 @@ class Priors(Shrinkage):
     firmness: float  # and how many well-measured coefficients it counts for.
     sums: Scratch  # Per block: a family's squares, and how many of them are well measured.
 
-    def __init__(self, blocks: int, n_features: int, slots: int, noise: float) -> None:
+    def __init__(
+        self, blocks: int, n_features: int, slots: int, noise: float, share: float = 1.0
+    ) -> None:
+        """The first guesses for the effects are multiplied by `share`."""
         super().__init__(blocks, n_features, noise)
+        self.share = share
+        for guesses in self.guesses, self.features, self.variances:
+            guesses[1:] *= share
         self.noise, self.n_features, self.sums = noise, n_features, np.zeros((2, blocks))
         self.variances = np.hstack([self.variances, np.full((blocks, slots), TERM * noise)])
         self.scales, self.rates = np.ones(n_features + slots), np.full(blocks, CHANGE * noise)
@@ -76,7 +83,8 @@ class Priors(Shrinkage):
             if past and source > 0:
                 self.scales[column] = scales[source] * min(_SLOPES / (terms.count(PAST) - 1), 1.0)
             for block in range(len(self.rates) if terms.fresh[slot] else 0):
-                self.variances[block, column] = self._guess(terms.families[slot])
+                share = self.share if block else 1.0
+                self.variances[block, column] = share * self._guess(terms.families[slot])
 
     @kernel
     def learn_terms(self, beliefs: Gaussians, dispersion: float, terms: Terms) -> None:
@@ -131,7 +139,8 @@ class Priors(Shrinkage):
         if family == PASTS:
             level, weight = self.guess, self.firmness
         for block in range(blocks):
-            variance = (weight * level + squares[block]) / (weight + measured[block])
+            guess = level * (self.share if block else 1.0)
+            variance = (weight * guess + squares[block]) / (weight + measured[block])
             if family == PASTS:
                 self.rates[block] = variance
             for slot in range(terms.used):

@@ -11,7 +11,7 @@ from almoner.compiled.arrays import fill
 JUMPS = np.array([0.5, 1.0, 2.0, 4.0])
 _RATIOS = np.exp(JUMPS)
 # Before any change has been seen, one is expected in this many rounds.
-_CALM = 40_000.0
+_CALM = 50_000.0
 _MOST_ODDS = 100.0
 
 
@@ -19,7 +19,8 @@ class Revivals(Part):
     """Shiryaev's 1963 recursion: each round adds the hazard, and each outcome is a likelihood ratio.
 
     So doubt about an idle arm grows until it is tried, and a few good results make it grow fast.
-    The hazard is learned: changes found, and one more, over rounds passed, and some more.
+    The hazard is learned: changes found, and one more, over rounds passed, and some more. An arm
+    is tried at the root of its hazard, so that is shared out by the square of their number.
     """
 
     odds: Floats  # Per arm and jump.
@@ -32,7 +33,7 @@ class Revivals(Part):
     @kernel(inline=True)
     def added(self, arm: int, clock: int) -> float:
         """What each jump's odds have grown by since the arm's last outcome."""
-        hazard = (1.0 + self.changes) / (_CALM + clock) / (len(JUMPS) * len(self.odds))
+        hazard = (1.0 + self.changes) / (_CALM + clock) / len(self.odds) ** 2
         return float(hazard * (clock - self.clocks[arm]))
 
     @kernel(inline=True)
@@ -41,7 +42,9 @@ class Revivals(Part):
         self.clocks[arm] = clock
 
     @kernel
-    def note(self, arm: int, clock: int, outcome: float, mean: float, noise: float) -> float:
+    def note(
+        self, arm: int, clock: int, outcome: float, mean: float, noise: float, weight: float
+    ) -> float:
         """`noise` is a deviation, or 0 for a binary outcome. Returns the arm's odds in all."""
         odds, added, total = self.odds[arm], self.added(arm, clock), 0.0
         self.clocks[arm] = clock
@@ -53,7 +56,7 @@ class Revivals(Part):
                 ratio, power = power * _NORMAL_RATIOS[jump], power * power
             else:
                 ratio = (1.0 + outcome * (_RATIOS[jump] - 1.0)) / (1.0 + mean * (_RATIOS[jump] - 1))
-            odds[jump] = min((odds[jump] + added) * ratio, _MOST_ODDS)
+            odds[jump] = min((odds[jump] + added) * (1.0 + weight * (ratio - 1.0)), _MOST_ODDS)
             total += odds[jump]
         return float(total)
 

@@ -152,7 +152,6 @@ class Search(Part):
         paired = index < _PARTNERS**2
         family = PAIRS if paired else self._features(index)[0]
         tried = 1.0 + self.n_partners**2 / 8 if paired else self.terms.n_features
-        tried *= 1.0 if paired else 1.0
         if self.terms.leader(family) != NO_ROOM:
             return math.log(tried) + _LONE_NEEDS
         return math.log(tried) + (_NEXT_NEEDS if bent else _FIRST_NEEDS)
@@ -174,7 +173,7 @@ class Search(Part):
     def _add_pair(self, one: int, other: int) -> None:
         """A second pair brings in those of all the features that matter most."""
         terms, columns = self.terms, self.columns
-        if terms.count(PAIR) >= 1 and terms.leader(PAIRS) == NO_ROOM:
+        if terms.count(PAIR) and terms.leader(PAIRS) == NO_ROOM:
             self._add_all_pairs()
             return
         slot = terms.claim(PAIR, 0)
@@ -213,7 +212,7 @@ class Search(Part):
     def _add_curve(self, feature: int, curve: int) -> None:
         """A feature's first curve is a whole flight of steps, which can take any shape."""
         terms, last = self.terms, self.knots.counts[feature] - 1
-        stairs = min(int(_STAIRS), last)
+        stairs = min(_STAIRS, last)
         if terms.leader(feature) != NO_ROOM or terms.room(CURVE) < stairs:
             slot, ends = terms.claim(CURVE, feature), _CURVES[curve]
             self._lay(feature, ends[0], ends[1], ends[2], ends[3], terms.shapes[slot, 0])

@@ -1,6 +1,6 @@
 """The columns that the model adds to the features."""
 
-from typing import Final
+from typing import Final, Self
 
 import numpy as np
 
@@ -39,8 +39,18 @@ class Terms(Part):
         self.kinds, self.families, self.sources = np.zeros((3, slots), np.int64)
         self.features, self.shapes = np.zeros((slots, 2), np.int64), np.zeros((slots, 2, 6))
 
-    def derive(self) -> None:
+    def places(self, old: Self) -> Ints:
+        """Where the columns of `old` go: its features first, and as many terms as there are slots."""
+        slots = np.arange(min(len(self.kinds), len(old.kinds)))
+        return np.concatenate([np.arange(old.n_features), self.n_features + slots])
+
+    def inherit(self, old: Self) -> None:
+        super().inherit(old)
         self.used = min(self.used, len(self.kinds))
+        for columns in self.sources, self.families:
+            columns[columns >= old.n_features] += self.n_features - old.n_features
+        orphans = self.sources >= self.n_features + len(self.kinds)
+        self.kinds[orphans], self.sources[orphans], self.fresh[orphans] = FREE, 0, True
 
     @kernel(inline=True)
     def size(self) -> int:

@@ -1,0 +1,156 @@
+"""Choosing the adaptive model's terms, and the moment at which the past ends."""
+
+import math
+
+from almoner.compiled import Floats, kernel
+from almoner.models.adaptive.fit import AdaptiveFit
+from almoner.models.adaptive.priors import CHANGE, TERM
+from almoner.models.adaptive.sample import ROWS, slot_of
+from almoner.models.adaptive.search import Search
+from almoner.models.adaptive.terms import CURVE, NO_ROOM, PAIR, PAST, PASTS
+from almoner.models.request import Shape
+
+# A search comes when the data have grown by this share: after one that found a term, or none.
+# The second is larger where there are many features to search.
+_SOON, _LATER = 0.1, 0.2
+# Every row is gone through again when the data have grown by this share.
+_FULL = 0.4
+# A family is dropped when its log Bayes factor falls below this.
+_KEEPS = 1.0
+# Newton steps end once one moves the log-odds by less than this, in root mean square.
+SETTLED, _STEPS = 0.25, 4
+# How far confounded rows are guessed to mislead, in units of the noise variance.
+_CONFOUNDING = 2.0
+# How many well-measured coefficients that guess counts for, and the guess of a change.
+_CONFOUNDING_WEIGHT, _CHANGE_WEIGHT = 2.0, 0.1
+
+
+class Selection(AdaptiveFit):
+    """A full fit also drops a family of terms that is idle, adds those that the residuals ask for,
+    and looks for a change. Only the last change is kept: all before it is one past.
+    """
+
+    search: Search
+    next_full: int
+    next_search: int = 24
+    changed_time: float = math.nan  # Of the first decision after the last change, if known.
+    confounded: bool  # Whether any row's arm was not drawn at random.
+    doubting: bool  # Whether the past has been allowed to differ on that account.
+
+    def __init__(
+        self, shape: Shape, usual: tuple[float, float] | None, traits: Floats | None, relative: bool
+    ) -> None:
+        super().__init__(shape, usual, traits, relative)
+        self.search = Search(self.terms, self.knots, self.columns, shape.n_arms)
+
+    @kernel
+    def fit(self) -> bool:
+        """Returns whether a change was found."""
+        self.design.arrange()
+        self.limit = self.design.limit
+        if self.confounded and not self.doubting:
+            self.begin_change(self.terms.changed_at, 0, True)
+        self._prune()
+        self._settle(1)
+        # A curve that is missing can pass for a change, when arms move to other people.
+        if self.observations >= self.next_search or self.changes.find():
+            found, later = self._search(), min(_LATER + self.terms.n_features / 64, 0.7)
+            grown = min(self.observations - self.grown_at, ROWS)
+            self.next_search = self.observations + 8 + int((_SOON if found else later) * grown)
+            if found:
+                self._settle(2)
+        clock = self.changes.find()
+        if clock > self.terms.changed_at:
+            self.begin_change(clock, self.changes.column, False)
+            self._settle(_STEPS)
+        self._choose_signs()
+        grown = min(self.observations - self.grown_at, ROWS)
+        self.silent = self.design.silences > 0
+        # What silence implies changes with the time, so it is worked out at every fit.
+        self.next_full = self.observations + (0 if self.silent else int(_FULL * grown))
+        self.next_full = min(self.next_full, self.next_search)
+        return bool(clock == self.terms.changed_at > 0)
+
+    @kernel
+    def begin_change(self, clock: int, column: int, distrusted: bool) -> None:
+        """Let rows before `clock` differ, in this column and those that matter most."""
+        terms, sample = self.terms, self.sample
+        for slot in range(terms.used):
+            if terms.kinds[slot] == PAST:
+                self._drop(slot)
+        terms.changed_at, time, after = clock, math.nan, 0
+        for position in range(sample.count - 1, sample.oldest() - 1, -1):
+            if sample.clocks[slot_of(position)] >= clock:
+                time = sample.times[slot_of(position)]
+                after += not math.isnan(sample.outcomes[slot_of(position)])
+        self.grown_at = self.observations - after
+        # A sample that differs as a whole from the archive may show no more than the archive's bias.
+        dated = sample.count <= ROWS or clock > sample.clocks[slot_of(sample.oldest() + ROWS // 3)]
+        self.changed_time = time if dated else math.nan
+        self.revivals.changes += dated and not distrusted
+        self.doubting |= distrusted
+        for prior in self.prior, self.kinship.prior:
+            guess = _CONFOUNDING if self.doubting else CHANGE
+            prior.expect_change(guess, _CONFOUNDING_WEIGHT if distrusted else _CHANGE_WEIGHT)
+        terms.claim(PAST, 0)
+        if column < terms.size():
+            self._cover(column)
+        for place in range(terms.size()):
+            self._cover(place if distrusted else self.columns.ranking[place])
+
+    @kernel
+    def _cover(self, column: int) -> None:
+        terms = self.terms
+        if terms.kind(column) in (CURVE, PAIR) and terms.copy_of(column) == NO_ROOM:
+            terms.claim(PAST, column)
+
+    @kernel
+    def _drop(self, slot: int) -> None:
+        self.terms.free(slot)
+        for fit in self.fits:
+            fit[self.terms.n_features + slot] = 0.0
+
+    @kernel
+    def _prune(self) -> None:
+        """Only the weakest family goes: two that are alike each make the other look idle."""
+        terms, weakest, least = self.terms, PASTS, _KEEPS
+        for slot in range(terms.used):
+            family = terms.families[slot]
+            if family != PASTS and terms.leader(family) == slot:
+                support = self.prior.support(self.beliefs, self.dispersion, terms, family)
+                support += self.kinship.prior.support(
+                    self.kinship.beliefs, self.dispersion, terms, family
+                )
+                if support < least:
+                    weakest, least = family, support
+        for slot in range(0 if weakest == PASTS else terms.used):
+            if terms.belongs(slot, weakest):
+                self._drop(slot)
+                past = terms.copy_of(terms.n_features + slot)
+                if past != NO_ROOM:
+                    self._drop(past)
+
+    @kernel
+    def _search(self) -> int:
+        design, search, size = self.design, self.search, self.terms.size()
+        search.begin(self._reach(TERM))
+        for arm in range(len(self.fits)):
+            start = self._begin_arm(arm)
+            while start < design.starts[arm + 1]:
+                start = design.load(
+                    arm, start, self.fits[arm, :size], self.gain(arm), self.relative
+                )
+                search.tally(design, self.curvatures[arm])
+            if design.starts[arm + 1] - design.starts[arm] > 3:
+                search.end_arm(self.signs[arm])
+        found = search.adopt()
+        for slot in range(self.terms.used if self.terms.count(PAST) else 0):
+            self._cover(self.terms.n_features + slot)
+        return found
+
+    @kernel
+    def _settle(self, least: int) -> None:
+        for step in range(_STEPS):
+            self.expand()
+            if self.fit_quickly() < SETTLED and step + 1 >= least:
+                break

@@ -16,6 +16,7 @@ QUICK = [
     "tests/cli/test_main.py*",
     "tests/compiled/*",
     "tests/formats/*",
+    "tests/models/test_adaptive.py*",
     "tests/models/test_fits.py*",
     "tests/offline/test_commands.py*page_and_its_figures*",
     "tests/report/*",

@@ -40,7 +40,7 @@ GROWTH = {
     },
     "group": {"features": FEATURES | DISTRICTS, "fairness": [EAST]},
     "rule": {"fairness": [RULE | {"by": "sex", "shares": {"f": 0.5, "m": 0.5}}, RULE]},
-    "named": {"policy": {"name": "EffectThompson"}},
+    "named": {"policy": {"name": "AdaptiveThompson"}},
 }
 RELEARNING = {
     "range": {"features": FEATURES | {"age": {"range": [0, 100]}}},

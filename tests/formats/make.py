@@ -31,11 +31,13 @@ def write_policies(folder):
         "logistic": al.LogisticUCB(3, 2, seed=0),
         "budgeted": al.Budgeted(al.EffectThompson(3, 2, seed=0), [20], 100, max_costs=[0, 1, 2]),
     }
+    adaptive = al.AdaptiveThompson(3, 2, arm_features=[[0], [-1], [1]], seed=0)
+    policies["budgeted-adaptive"] = al.Budgeted(adaptive, [20], 100, max_costs=[0, 1, 2])
     for name, policy in policies.items():
         x = [1.0, 0.5] if policy.shape.n_features else None
         for luck in rng.random(30):
             arm = policy.choose(x)
-            costs = {"costs": [arm * luck]} if name == "budgeted" else {}
+            costs = {"costs": [arm * luck]} if name.startswith("budgeted") else {}
             policy.update(arm, float(luck < 0.2 + 0.2 * arm), x, **costs)
         policy.save(folder / f"{name}.npz")
         means[name] = policy.estimate(x).mean.tolist()

@@ -36,7 +36,7 @@ class AdaptiveCosts(LearnedCosts):
         self, max_costs: Floats, success_costs: Floats, n_features: int, slots: int
     ) -> None:
         super().__init__(max_costs, success_costs, slots)
-        shape = Shape(max(np.count_nonzero(max_costs), 1), n_features)
+        shape = Shape(max(int(np.count_nonzero(max_costs)), 1), n_features)
         self.model, self.request = Adaptive(shape, (-0.5, 0.5), relative=True), Request(shape)
         self.forecasts = np.zeros((shape.n_arms, 2))
 
@@ -49,12 +49,12 @@ class AdaptiveCosts(LearnedCosts):
             self.model.inherit(old.model)
             self.forecasts[: len(old.forecasts)] = old.forecasts
             return
-        sample, places = old.model.sample, np.full(len(old.model.counts), -1)
+        sample, places = old.model.latest, np.full(len(old.model.counts), -1)
         places[theirs] = np.arange(len(theirs))
         slots = np.arange(max(sample.count - ROWS, 0), sample.count) % ROWS
         slots = slots[places[sample.arms[slots]] >= 0]
         shape, which = (
-            Shape(*self.model.fits.shape[:1], self.request.x.size),
+            Shape(len(self.model.fits), self.request.x.size),
             places[sample.arms[slots]],
         )
         table = Requests(shape, len(slots))
@@ -75,7 +75,7 @@ class AdaptiveCosts(LearnedCosts):
         # The requests that look cheapest are chosen, and so run dearer than they looked.
         bills, expected = self.forecasts[block, 0], self.forecasts[block, 1]
         steadying = _STEADYING * self._mean(block) + 1e-300
-        return self._forecast(block) * (bills + steadying) / (expected + steadying)
+        return float(self._forecast(block) * (bills + steadying) / (expected + steadying))
 
     @kernel
     def stranded(self, budget: int) -> float:

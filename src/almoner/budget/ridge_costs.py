@@ -27,7 +27,7 @@ class RidgeCosts(LearnedCosts):
         self, max_costs: Floats, success_costs: Floats, n_features: int, slots: int
     ) -> None:
         super().__init__(max_costs, success_costs, slots)
-        blocks = np.count_nonzero(max_costs)
+        blocks = int(np.count_nonzero(max_costs))
         self.beliefs = Gaussians(blocks, np.array([0.02] + [1.0 + n_features / 4] * n_features))
         self.beliefs.means[:, 0] = 0.5
         self.residuals = np.tile([_GUESS_WEIGHT * _NOISE**2, _GUESS_WEIGHT], (blocks, 1))

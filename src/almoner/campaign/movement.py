@@ -78,7 +78,7 @@ def find_movements(state: State) -> list[Movement]:
     model = state.engine.allocator.scorer.learner.model
     if not isinstance(model, Adaptive):
         return []
-    sample = model.sample
+    sample = model.latest
     slots = np.arange(max(sample.count - ROWS, 0), sample.count) % ROWS
     decided = slots[~np.isnan(sample.times[slots])]
     return [*_results(state, model, slots, decided), *_features(state, sample, decided)]
@@ -142,7 +142,7 @@ def _shift(
 
 
 def _results(state: State, model: Adaptive, slots: Ints, decided: Ints) -> Iterator[Movement]:
-    sample, changed_at = model.sample, model.terms.changed_at
+    sample, changed_at = model.latest, model.terms.changed_at
     recent = decided[sample.clocks[decided] >= changed_at]
     if not (model.revivals.changes and len(recent)):
         return
@@ -184,7 +184,7 @@ class _Fits:
         terms, self.model, self.slots = model.terms, model, slots
         first, size = terms.n_features, terms.n_features + terms.used
         table = np.zeros((size, len(slots)))
-        table[:first] = model.sample.x[slots].T
+        table[:first] = model.latest.x[slots].T
         terms.extend(table, len(slots), np.ones(len(slots)))
         self.columns = first + np.flatnonzero(terms.kinds == PAST)
         past = model.fits[:, :size] @ table
@@ -212,7 +212,7 @@ class _Fits:
     def support(self) -> tuple[Floats, Floats]:
         """Per arm, as a χ²: how far its earlier outcomes favour the past fit, and its later ones
         the present fit."""
-        model, sample, slots = self.model, self.model.sample, self.slots
+        model, sample, slots = self.model, self.model.latest, self.slots
         arms, outcomes = (
             sample.arms[slots],
             np.clip(sample.outcomes[slots], -model.limit, model.limit),

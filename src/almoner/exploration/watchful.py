@@ -60,7 +60,7 @@ class WatchfulDraw(FadingDraw):
         # Where few can be helped, each trial is a larger share of all that is given.
         worth *= min(3.0 * (1.0 - self.chosen[0] / self.rounds), 1.0)
         for other in range(len(self.chances)):
-            added, odds = revivals.added(other, model.sample.clock), revivals.odds[other]
+            added, odds = revivals.added(other, model.latest.clock), revivals.odds[other]
             whole = 1.0 + _SHARED * sum_of(revivals.odds[0])
             for jump in range(len(JUMPS)):
                 whole += odds[jump] + added

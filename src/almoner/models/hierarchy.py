@@ -60,7 +60,7 @@ class Hierarchy(Model):
         self.span = 1.0 if usual is None else usual[1] - usual[0]
         self.prior, self.dispersion = prior, 1.0 if usual is None else 1 / 16
         self.beliefs = Gaussians(n_arms, 1 / (prior.variances * self.dispersion))
-        # With `pulls`, each arm's log-likelihood in β + δₐ. A subclass declares whether it is state.
+        # With `pulls`, each arm's log-likelihood in β + δₐ. Subclasses say whether it is state.
         self.curvatures, self.messages = np.zeros((2, n_arms, size, size))
         self.pulls, self.message_pulls, self.previous = np.zeros((3, n_arms, size))
         self.pooled, self.rest, self.root, self.product = np.zeros((4, size, size))

@@ -12,7 +12,7 @@ from almoner.models.request import Request, Requests, Shape
 
 # The window takes at most this many numbers.
 _ROOM = 2**22
-# Of a model that is slow to predict, only so much is asked: of its latest requests, at least so many.
+# A slow model is asked for only this much effort, on the latest requests, but on at least so many.
 _EFFORT, _FEWEST = 3e8, 500
 # Both are shares of how much a choice typically matters.
 _SOFTNESS, _TOLERANCE = 0.01, 1e-4

@@ -20,7 +20,7 @@ _SLOTS, _WORK = 144, 3e7
 _CLEAR, _RIVALS = 6.0, 0.3
 # Where arms have traits: the share of an effect's variance that is first guessed to be the arm's
 # own, and what an outcome of another arm counts for, shared among the traits.
-_OWN_SHARE, _BORROWED = 0.02, 0.1
+_OWN_SHARE, _BORROWED = 0.02, 0.03
 
 
 class AdaptiveFit(Likelihood):

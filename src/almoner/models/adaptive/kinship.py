@@ -60,7 +60,7 @@ class Kinship(Part):
 
     @kernel(inline=True)
     def applies(self) -> bool:
-        return self.traits.shape[1] > 0
+        return bool(self.traits.shape[1] > 0)
 
     @kernel
     def share(self, arm: int, effect: Floats) -> None:

@@ -27,7 +27,7 @@ class Likelihood(Hierarchy):
 
     prior: Priors
     relative: Final[bool]  # Whether an outcome is learned as a multiple of its arm's mean, less 1.
-    sample: Sample
+    latest: Sample
     archive: Archive
     delays: Delays
     terms: Terms
@@ -48,11 +48,11 @@ class Likelihood(Hierarchy):
     def __init__(self, prior: Priors, usual: tuple[float, float] | None, relative: bool) -> None:
         super().__init__(prior, usual)
         (n_arms, size), n_features = prior.variances.shape, prior.n_features
-        self.relative, self.sample = relative, Sample(n_features)
+        self.relative, self.latest = relative, Sample(n_features)
         self.archive, self.delays = Archive(n_arms, size), Delays(n_arms)
         self.terms, self.columns = Terms(n_features, size - n_features), Columns(size)
-        self.design = Design(self.sample, self.terms, self.delays, self.binary)
-        self.changes, self.revivals = Changes(self.sample, size, n_arms), Revivals(n_arms)
+        self.design = Design(self.latest, self.terms, self.delays, self.binary)
+        self.changes, self.revivals = Changes(self.latest, size, n_arms), Revivals(n_arms)
         self.fits, self.sums = np.zeros((2, n_arms, size))
         self.signs, self.totals = np.ones(n_arms), np.zeros(n_arms)
         self.tallies, self.row, self.line = (
@@ -116,14 +116,14 @@ class Likelihood(Hierarchy):
 
     @kernel
     def _begin_arm(self, arm: int) -> int:
-        if self.sample.clock > self.observations:
+        if self.latest.clock > self.observations:
             self.delays.weigh(arm)
         return int(self.design.starts[arm])
 
     @kernel
     def _expand(self, arm: int, size: int) -> None:
         """An arm's quadratic around its fit; on the way, the signs of a change or a revival."""
-        design, sample, fit = self.design, self.sample, self.fits[arm, :size]
+        design, sample, fit = self.design, self.latest, self.fits[arm, :size]
         curvature, pull = self.curvatures[arm, :size], self.sums[arm, :size]
         fill(curvature, 0.0)
         fill(pull, 0.0)
@@ -175,7 +175,7 @@ class Likelihood(Hierarchy):
     @kernel
     def _add_archive(self, arm: int, size: int) -> float:
         """Returns the share of its rows that came since the last change."""
-        archive, sample, silence, implied = self.archive, self.sample, 0.0, 0.0
+        archive, sample, silence, implied = self.archive, self.latest, 0.0, 0.0
         if archive.waiting[arm, 0] > 0.5:
             oldest = sample.times[slot_of(sample.oldest())]
             youngest = self.delays.bin(oldest) if sample.stride() == 1 else 0

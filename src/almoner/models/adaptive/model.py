@@ -50,7 +50,7 @@ class Adaptive(Selection):
         relative: bool = False,
     ) -> None:
         super().__init__(shape, usual, traits, relative)
-        self.neighbours = Neighbours(Nearest(self.sample, self.knots), shape.n_arms)
+        self.neighbours = Neighbours(Nearest(self.latest, self.knots), shape.n_arms)
         self.surprises, self.means = np.zeros((shape.n_arms, 4)), np.zeros(shape.n_arms)
         self.credits, self.next_refit = np.zeros(shape.n_features), 1
         self.next_review = 6
@@ -73,7 +73,7 @@ class Adaptive(Selection):
         if self.fits.shape != old.fits.shape or self.terms.n_features != old.terms.n_features:
             self.fits[:] = 0.0
             self.fits[:arms, places] = old.fits[:, : len(places)]
-            self.fits[arms:], self.revivals.clocks[arms:] = self.fits[0], self.sample.clock
+            self.fits[arms:], self.revivals.clocks[arms:] = self.fits[0], self.latest.clock
             # Only a fit learns, so what is new needs them as often as at the start.
             self.grown_at, self.next_refit, self.next_review = self.observations, 0, 0
 
@@ -100,12 +100,12 @@ class Adaptive(Selection):
 
     @kernel(inline=True)
     def effort(self) -> float:
-        scanned = min(self.sample.count, ROWS) * (self.neighbours.nearest.n_axes + 8) / 2 + 1e5
+        scanned = min(self.latest.count, ROWS) * (self.neighbours.nearest.n_axes + 8) / 2 + 1e5
         return len(self.fits) * self.terms.size() ** 2 / 2 + self.neighbours.awake * scanned
 
     @kernel
     def await_outcome(self, request: Request, arm: int) -> None:
-        sample, x = self.sample, request.x[0]
+        sample, x = self.latest, request.x[0]
         sample.round = request.round
         self.delays.note_decision(arm, request.decided_at)
         if request.round % sample.stride() == 0:
@@ -116,7 +116,7 @@ class Adaptive(Selection):
 
     @kernel
     def update(self, request: Request, arm: int, reward: float) -> None:
-        sample, outcome = self.sample, (reward - self.middle) / self.span
+        sample, outcome = self.latest, (reward - self.middle) / self.span
         if request.round > 0:
             slot = sample.find(request.round)
             sample.note_lag(request.round)
@@ -146,7 +146,7 @@ class Adaptive(Selection):
             x = self.row[: self._recall(request, slot)]
             self.archive.revise(arm, x, self.limited(before), self.limited(after))
         else:
-            self.sample.outcomes[slot] = after
+            self.latest.outcomes[slot] = after
         self.totals[arm] += after - before
         self._hasten(1 + int(abs(after - before) / math.sqrt(self.dispersion)))
 
@@ -155,7 +155,7 @@ class Adaptive(Selection):
         outcome = (learned - self.middle) / self.span
         slot = self._find(request, arm, outcome)
         if slot != ABSENT:
-            self.sample.outcomes[slot] = self.sample.times[slot] = math.nan
+            self.latest.outcomes[slot] = self.latest.times[slot] = math.nan
         elif math.isnan(learned):
             self.archive.wait(arm, self.row[: self._recall(request, slot)], -1.0)
         else:
@@ -170,12 +170,12 @@ class Adaptive(Selection):
     @kernel(inline=True)
     def _find(self, request: Request, arm: int, outcome: float) -> int:
         if request.round > 0:
-            return self.sample.find(request.round)
-        return self.sample.match(request.x[0], arm, outcome)
+            return self.latest.find(request.round)
+        return self.latest.match(request.x[0], arm, outcome)
 
     @kernel
     def _recall(self, request: Request, slot: int) -> int:
-        sample = self.sample
+        sample = self.latest
         clock = (
             sample.clock - 1 - (sample.round - request.round) if slot < 0 else sample.clocks[slot]
         )
@@ -183,7 +183,7 @@ class Adaptive(Selection):
 
     @kernel
     def _admit(self, request: Request, arm: int, key: int, time: float) -> int:
-        sample, slot = self.sample, slot_of(self.sample.count)
+        sample, slot = self.latest, slot_of(self.latest.count)
         if sample.count >= ROWS:
             old, outcome = self.row[: self._lay_slot(slot)], sample.outcomes[slot]
             if not math.isnan(outcome):
@@ -202,8 +202,8 @@ class Adaptive(Selection):
 
     @kernel
     def _lay_slot(self, slot: int) -> int:
-        copy(self.sample.x[slot], self.row)
-        past = self.sample.clocks[slot] < self.terms.changed_at
+        copy(self.latest.x[slot], self.row)
+        past = self.latest.clocks[slot] < self.terms.changed_at
         return self.lay(self.row[: self.terms.n_features], past)
 
     @kernel
@@ -224,7 +224,7 @@ class Adaptive(Selection):
         due = sums[0] ** 2 > _SURPRISING * (sums[2] + slack)
         due |= sums[1] ** 2 > _SURPRISING * (sums[3] + slack * (1.0 + effect * effect))
         if slot != ABSENT:
-            self.sample.fitted[slot], clock = mean, self.sample.clocks[slot]
+            self.latest.fitted[slot], clock = mean, self.latest.clocks[slot]
             if clock >= self.revivals.clocks[arm] and not self.silent:
                 due |= (
                     self.revivals.note(arm, clock, outcome, mean, self.deviation(), 1.0) > _LIKELY
@@ -247,7 +247,7 @@ class Adaptive(Selection):
         count, reviewing = self.observations, self.observations >= self.next_review
         if count >= self.next_full or reviewing or self.fit_quickly() > SETTLED:
             if reviewing:
-                self.knots.fit(self.sample)
+                self.knots.fit(self.latest)
             if self.fit():
                 self.next_review = min(self.next_review, count + 64)
             fill(self.surprises, 0.0)
@@ -282,7 +282,7 @@ class Adaptive(Selection):
     @kernel
     def _review_neighbours(self) -> None:
         """Try the neighbours on rows left out: all of them, and those since the last change."""
-        neighbours, nearest, sample = self.neighbours, self.neighbours.nearest, self.sample
+        neighbours, nearest, sample = self.neighbours, self.neighbours.nearest, self.latest
         self.columns.credit_features(self.terms, self.credits)
         nearest.choose_axes(self.credits)
         bent = self.terms.leader(PAIRS) != NO_ROOM
@@ -306,7 +306,7 @@ class Adaptive(Selection):
     @kernel
     def _try_neighbours(self, since: int) -> int:
         """On the latest rows from that position on. Returns on how many."""
-        sample, rows = self.sample, 0
+        sample, rows = self.latest, 0
         for position in range(sample.count - 1, since - 1, -1):
             if not math.isnan(sample.outcomes[slot_of(position)]):
                 self._leave_out(slot_of(position), rows)
@@ -319,8 +319,8 @@ class Adaptive(Selection):
 
     @kernel
     def _leave_out(self, slot: int, row: int) -> None:
-        x, arm = self.row[: self._lay_slot(slot)], self.sample.arms[slot]
-        outcome = self.limited(self.sample.outcomes[slot])
+        x, arm = self.row[: self._lay_slot(slot)], self.latest.arms[slot]
+        outcome = self.limited(self.latest.outcomes[slot])
         for other in range(len(self.means)):
             logit = dot(self.fits[other], x, len(x))
             if other == arm:
@@ -336,7 +336,7 @@ class Adaptive(Selection):
     @kernel
     def _glance(self) -> bool:
         """Whether residuals go with those of the nearest row, of the same arm or of another."""
-        nearest, sample = self.neighbours.nearest, self.sample
+        nearest, sample = self.neighbours.nearest, self.latest
         first = max(sample.count - _GLANCED_AMONG, sample.oldest())
         for position in range(first, sample.count):
             nearest.enter(slot_of(position))

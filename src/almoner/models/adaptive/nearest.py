@@ -115,7 +115,7 @@ class Nearest(Part):
 
     @kernel(inline=True)
     def _rank(self, axis: int, value: float) -> int:
-        return int(255.0 * self.knots.rank(self.axes[axis], np.float32(value)) + 0.5)
+        return int(255.0 * self.knots.rank(self.axes[axis], np.float64(np.float32(value))) + 0.5)
 
     @kernel(reorder=True)
     def _measure(self, offset: int, count: int) -> None:

@@ -101,7 +101,7 @@ class Priors(Shrinkage):
 
     @kernel
     def support(self, beliefs: Gaussians, dispersion: float, terms: Terms, family: int) -> float:
-        """Roughly the log Bayes factor for a family and its past, over the blocks that favour it."""
+        """About the log Bayes factor of a family and its past, over the blocks that favour it."""
         total, first = 0.0, self.n_features
         for block in range(len(self.rates)):
             own = 0.0

@@ -16,7 +16,7 @@ _MOST_ODDS = 100.0
 
 
 class Revivals(Part):
-    """Shiryaev's 1963 recursion: each round adds the hazard, and each outcome is a likelihood ratio.
+    """Shiryaev's 1963 recursion: each round adds the hazard; each outcome is a likelihood ratio.
 
     So doubt about an idle arm grows until it is tried, and a few good results make it grow fast.
     The hazard is learned: changes found, and one more, over rounds passed, and some more. An arm

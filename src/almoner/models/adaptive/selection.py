@@ -74,7 +74,7 @@ class Selection(AdaptiveFit):
     @kernel
     def begin_change(self, clock: int, column: int, distrusted: bool) -> None:
         """Let rows before `clock` differ, in this column and those that matter most."""
-        terms, sample = self.terms, self.sample
+        terms, sample = self.terms, self.latest
         for slot in range(terms.used):
             if terms.kinds[slot] == PAST:
                 self._drop(slot)
@@ -84,7 +84,7 @@ class Selection(AdaptiveFit):
                 time = sample.times[slot_of(position)]
                 after += not math.isnan(sample.outcomes[slot_of(position)])
         self.grown_at = self.observations - after
-        # A sample that differs as a whole from the archive may show no more than the archive's bias.
+        # A sample that differs as a whole from the archive may show only the archive's bias.
         dated = sample.count <= ROWS or clock > sample.clocks[slot_of(sample.oldest() + ROWS // 3)]
         self.changed_time = time if dated else math.nan
         self.revivals.changes += dated and not distrusted

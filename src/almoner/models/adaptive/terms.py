@@ -40,7 +40,7 @@ class Terms(Part):
         self.features, self.shapes = np.zeros((slots, 2), np.int64), np.zeros((slots, 2, 6))
 
     def places(self, old: Self) -> Ints:
-        """Where the columns of `old` go: its features first, and as many terms as there are slots."""
+        """Where the columns of `old` go: its features, and as many terms as there are slots."""
         slots = np.arange(min(len(self.kinds), len(old.kinds)))
         return np.concatenate([np.arange(old.n_features), self.n_features + slots])
 

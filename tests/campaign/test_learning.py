@@ -1,0 +1,130 @@
+"""What the default campaign learns from outcomes that come sorted, late, in part or never."""
+
+import heapq
+
+import numpy as np
+import polars as pl
+import pytest
+
+import almoner as al
+from almoner.models.adaptive.sample import ROWS
+
+DAY = 86_400
+SPEC = {
+    "id": "id",
+    "horizon": 10_000,
+    "reward": {"kind": "binary"},
+    "features": {"x": {"range": [0, 1]}},
+    "budgets": {"cash": 5000},
+    "arms": {"nothing": {}, "gift": {"cost": {"cash": 1}}},
+}
+
+
+def believed(campaign, x=0.5):
+    return [arm.expected_reward for arm in campaign.explain({"x": x}).values()]
+
+
+def assigned(count, clock=lambda: 0.0, **changes):
+    """A first file, with its outcomes: 0.15 without the gift, and 0.10 with it."""
+    rng, size = np.random.default_rng(count), {"horizon": count, "budgets": {"cash": count / 2}}
+    campaign = al.Campaign(SPEC | size | changes, clock=clock)
+    given = campaign.assign(pl.DataFrame({"id": range(count), "x": rng.random(count)}))
+    won = rng.random(count) < np.where(given["arm"] == "gift", 0.10, 0.15)
+    return campaign, given.select("id", reward=won)
+
+
+@pytest.mark.parametrize("count", [12_000, 5 * ROWS])
+@pytest.mark.parametrize("first", [True, False])
+def test_any_order_of_outcomes_gives_the_same_fit(count, first):
+    campaign, outcomes = assigned(count)
+    for kind in first, not first:
+        campaign.observe_many(outcomes.filter(pl.col("reward") == kind))
+    assert believed(campaign) == pytest.approx([0.15, 0.10], abs=0.012)
+    assert campaign.status().movements == []
+
+
+@pytest.mark.parametrize("count", [12_000, 5 * ROWS])
+@pytest.mark.parametrize("changes", [{}, {"wait": {"days": 14}}])
+def test_successes_alone_give_the_true_rates_before_anything_expires(count, changes):
+    now = [0.0]
+    campaign, outcomes = assigned(count, lambda: now[0], **changes)
+    now[0] = 3 * DAY
+    campaign.observe_many(outcomes.filter("reward"))
+    assert believed(campaign) == pytest.approx([0.15, 0.10], abs=0.015)
+
+
+def test_silence_says_nothing_where_both_outcomes_are_reported_for_a_few():
+    campaign, outcomes = assigned(40_000)
+    campaign.observe_many(outcomes.head(6000))
+    assert believed(campaign) == pytest.approx([0.15, 0.10], abs=0.02)
+
+
+@pytest.mark.parametrize(("rate", "days", "wanted"), [(0.08, 0.5, False), (0.3, 8, True)])
+def test_a_gift_is_judged_by_its_rate_and_not_by_how_soon_it_tells(rate, days, wanted):
+    rng, now, due, gifts = np.random.default_rng(0), [0.0], [], []
+    campaign = al.Campaign(SPEC | {"wait": {"days": 14}}, clock=lambda: now[0])
+    for index, (x, luck, lag) in enumerate(rng.random((8000, 3)).tolist()):
+        now[0] = index * DAY / 200
+        while due and due[0][0] <= now[0]:
+            campaign.observe(heapq.heappop(due)[1], 1)
+        decision = campaign.decide({"x": x})
+        gifts.append(gift := decision.arm == "gift")
+        if luck < (rate if gift else 0.15):
+            heapq.heappush(due, (now[0] + lag * DAY * (days if gift else 2), decision.id))
+    assert np.mean(gifts[-3000:]) > 0.4 if wanted else np.mean(gifts[-3000:]) < 0.15
+    assert believed(campaign) == pytest.approx([0.15, rate], abs=0.04)
+
+
+def test_a_cancelled_decision_is_no_failure():
+    now = [0.0]
+    campaign, outcomes = assigned(12_000, lambda: now[0], wait={"days": 1})
+    campaign.cancel_many(outcomes.tail(3000))
+    now[0] = 2 * DAY
+    campaign.observe_many(outcomes.head(10).filter(~pl.col("reward")))  # The rest expire.
+    campaign.cancel_many(outcomes.slice(6000, 3000))
+    campaign.observe_many(outcomes.head(6000).filter("reward"))
+    assert believed(campaign) == pytest.approx([0.15, 0.10], abs=0.02)
+
+
+@pytest.mark.parametrize("live_first", [False, True])
+def test_a_log_that_staff_chose_is_overruled_by_live_outcomes(live_first):
+    rng, count = np.random.default_rng(0), 8000
+    gift, x = rng.random(count) < 0.4, rng.random(count)
+    log = pl.DataFrame({"x": x, "arm": np.where(gift, "gift", "nothing")})
+    log = log.with_columns(reward=rng.random(count) < np.where(gift, 0.05, 0.45))
+    campaign = al.Campaign(SPEC | {"horizon": 3000, "budgets": {"cash": 1500}})
+    for index, (x, luck) in enumerate(rng.random((3000, 2)).tolist()):
+        if index == 1500 * live_first:
+            al.warm_start(campaign, log)
+        decision = campaign.decide({"x": x})
+        campaign.observe(decision.id, int(luck < (0.5 if decision.arm == "gift" else 0.3)))
+    assert believed(campaign) == pytest.approx([0.3, 0.5], abs=0.05)
+    assert campaign.status().budgets["cash"].spent > 1300
+
+
+def test_the_floor_fades_and_goes_where_there_is_doubt():
+    arms = {"arms": SPEC["arms"] | {"twin": {}}, "horizon": 6000, "budgets": {"cash": 6000}}
+    campaign, rng = al.Campaign(SPEC | arms), np.random.default_rng(0)
+    for x, luck in rng.random((5000, 2)).tolist():
+        decision = campaign.decide({"x": x})
+        campaign.observe(decision.id, int(luck < (0.05 if decision.arm == "gift" else 0.9)))
+    told = [campaign.explain({"x": x}) for x in np.linspace(0, 1, 21)]
+    gift, others = (
+        [[t[name].probability for name in names] for t in told]
+        for names in (["gift"], ["nothing", "twin"])
+    )
+    assert 0 < np.max(gift) < 0.0005 < np.median(np.min(others, axis=1))
+
+
+def test_bills_are_learned_with_their_curve_and_across_arms():
+    prices = {"small": 0.01, "large": 1.0}
+    arms = {"nothing": {}} | {
+        name: {"cost": {"cash": {"max": 10 * p}}} for name, p in prices.items()
+    }
+    campaign, rng = al.Campaign(SPEC | {"arms": arms}), np.random.default_rng(0)
+    for index, (x, luck) in enumerate(rng.random((2000, 2)).tolist()):
+        name = "large" if index % 40 == 1 else "small"
+        bill = prices[name] * (1 + 4 * (abs(x - 0.5) < 0.2)) * (0.7 + 0.6 * luck)
+        campaign.observe(campaign.decide({"x": x}, allowed=[name]).id, 1, {"cash": bill})
+    costs = [campaign.explain({"x": x})["large"].expected_cost["cash"] for x in (0.05, 0.5, 0.95)]
+    assert costs == pytest.approx([1, 5, 1], abs=0.7)

@@ -24,13 +24,17 @@ def believed(campaign, x=0.5):
     return [arm.expected_reward for arm in campaign.explain({"x": x}).values()]
 
 
+def rates(outcomes):
+    return [outcomes.filter(arm=arm)["reward"].mean() for arm in SPEC["arms"]]
+
+
 def assigned(count, clock=lambda: 0.0, **changes):
     """A first file, with its outcomes: 0.15 without the gift, and 0.10 with it."""
     rng, size = np.random.default_rng(count), {"horizon": count, "budgets": {"cash": count / 2}}
     campaign = al.Campaign(SPEC | size | changes, clock=clock)
     given = campaign.assign(pl.DataFrame({"id": range(count), "x": rng.random(count)}))
     won = rng.random(count) < np.where(given["arm"] == "gift", 0.10, 0.15)
-    return campaign, given.select("id", reward=won)
+    return campaign, given.select("id", "arm", reward=won)
 
 
 @pytest.mark.parametrize("count", [12_000, 5 * ROWS])
@@ -39,7 +43,7 @@ def test_any_order_of_outcomes_gives_the_same_fit(count, first):
     campaign, outcomes = assigned(count)
     for kind in first, not first:
         campaign.observe_many(outcomes.filter(pl.col("reward") == kind))
-    assert believed(campaign) == pytest.approx([0.15, 0.10], abs=0.012)
+    assert believed(campaign) == pytest.approx(rates(outcomes), abs=0.005)
     assert campaign.status().movements == []
 
 
@@ -50,7 +54,7 @@ def test_successes_alone_give_the_true_rates_before_anything_expires(count, chan
     campaign, outcomes = assigned(count, lambda: now[0], **changes)
     now[0] = 3 * DAY
     campaign.observe_many(outcomes.filter("reward"))
-    assert believed(campaign) == pytest.approx([0.15, 0.10], abs=0.015)
+    assert believed(campaign) == pytest.approx(rates(outcomes), abs=0.012)
 
 
 def test_silence_says_nothing_where_both_outcomes_are_reported_for_a_few():
@@ -103,17 +107,22 @@ def test_a_log_that_staff_chose_is_overruled_by_live_outcomes(live_first):
 
 
 def test_the_floor_fades_and_goes_where_there_is_doubt():
-    arms = {"arms": SPEC["arms"] | {"twin": {}}, "horizon": 6000, "budgets": {"cash": 6000}}
-    campaign, rng = al.Campaign(SPEC | arms), np.random.default_rng(0)
-    for x, luck in rng.random((5000, 2)).tolist():
-        decision = campaign.decide({"x": x})
-        campaign.observe(decision.id, int(luck < (0.05 if decision.arm == "gift" else 0.9)))
-    told = [campaign.explain({"x": x}) for x in np.linspace(0, 1, 21)]
-    gift, others = (
-        [[t[name].probability for name in names] for t in told]
-        for names in (["gift"], ["nothing", "twin"])
-    )
-    assert 0 < np.max(gift) < 0.0005 < np.median(np.min(others, axis=1))
+    def floors():
+        told = [campaign.explain({"x": x}) for x in np.linspace(0, 1, 21)]
+        chances = np.array([[arm.probability for arm in arms.values()] for arms in told])
+        return np.median(chances[:, 1]), np.median(chances[:, [0, 2]].min(axis=1))
+
+    arms = {"arms": SPEC["arms"] | {"twin": {}}, "horizon": 9000, "budgets": {"cash": 9000}}
+    campaign, rng, seen = al.Campaign(SPEC | arms), np.random.default_rng(0), []
+    for index, (x, luck) in enumerate(rng.random((8000, 2)).tolist(), 1):
+        # Every arm is tried often, so that the gift is ruled out and the twins stay level.
+        arm = campaign.decide({"x": x}, id=index, allowed=[[*arms["arms"]][index % 3]]).arm
+        campaign.observe(index, int(luck < (0.05 if arm == "gift" else 0.5)))
+        if index in (300, 8000):
+            seen.append(floors())
+    (early, _), (late, doubtful) = seen
+    assert 0 < 2 * late < early < 0.01 / 3
+    assert 10 * late < doubtful
 
 
 def test_bills_are_learned_with_their_curve_and_across_arms():

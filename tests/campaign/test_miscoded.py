@@ -90,7 +90,7 @@ def test_status_names_a_field_while_recent_records_are_miscoded(feature, good, b
 
     assert notes_after(good, 1000) == []
     assert "recent values of 'field'" in notes_after(bad, 100)[0]
-    assert notes_after(good, 200) == []
+    assert not any("recent values" in note for note in notes_after(good, 200))
 
 
 def test_declaring_the_level_is_the_way_out():

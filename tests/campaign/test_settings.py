@@ -223,15 +223,15 @@ def test_a_new_group_starts_level_and_the_budget_is_still_spent():
 
 
 def test_a_cut_budget_is_paced_over_what_remains():
-    spec = campaign(arms=dict(list(ARMS.items())[:2]), fairness=[], horizon=4000)
+    spec = campaign(arms=dict(list(ARMS.items())[:2]), fairness=[], horizon=16_000)
     live, spent = al.Campaign(spec), []
-    for index, person in enumerate(people(4000).iter_rows(named=True), 1):
+    for index, person in enumerate(people(16_000).iter_rows(named=True), 1):
         serve(live, person)
-        if index % 1000 == 0:
+        if index % 4000 == 0:
             spent.append(money(live)[0])
-        if index == 1000:
-            live.apply(spec | {"budgets": {"cash": spent[0] + 1500}})
-    assert np.diff(spent) == pytest.approx([500] * 3, abs=100)
+        if index == 4000:
+            live.apply(spec | {"budgets": {"cash": spent[0] + 6000}})
+    assert np.diff(spent) == pytest.approx([2000] * 3, abs=400)
 
 
 def test_another_policy_learns_every_stored_outcome(anywhere):

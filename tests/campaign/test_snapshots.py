@@ -13,6 +13,7 @@ def eager(monkeypatch):
     """A snapshot after every write, in many pieces."""
     monkeypatch.setattr(ledger, "_MOST_WORK", 0.0)
     monkeypatch.setattr(ledger, "_BYTES_A_SECOND", 1e30)
+    monkeypatch.setattr(ledger, "_BYTES_AN_EVENT", 10**12)
     monkeypatch.setattr(snapshots, "_PIECE", 50_000)
 
 

@@ -46,6 +46,7 @@ def taking_turns(*campaigns):
 
 def test_a_campaign_that_is_reopened_decides_as_one_that_never_stopped(store, monkeypatch):
     monkeypatch.setattr("almoner.campaign.ledger.sql.ledger._MOST_WORK", 0.002)
+    monkeypatch.setattr("almoner.campaign.ledger.sql.ledger._BYTES_A_SECOND", 1e30)
     spec, clock = campaign(wait={"hours": 1}, end=END), Clock()
 
     def reopened():

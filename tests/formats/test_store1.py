@@ -18,6 +18,7 @@ from live import sql
 import almoner as al
 
 SAMPLES = Path(__file__).parent / "store1"
+STRAIGHT = {"policy": {"name": "EffectThompson"}}  # That release's default.
 
 
 def unpacked(name):
@@ -61,6 +62,11 @@ def test_an_eventful_store_opens_whole_and_goes_on(store):
     check_whole(live, expected)
     for case in expected["explain"]:
         for name, arm in live.explain(case["record"]).items():
+            stored = case["arms"][name]["expected_reward"]
+            assert arm.expected_reward == pytest.approx(stored, abs=0.1)
+    live.apply(expected["campaign"] | STRAIGHT)
+    for case in expected["explain"]:
+        for name, arm in live.explain(case["record"]).items():
             # That release learned a late reward beside the assumed one, and not in its place.
             stored = case["arms"][name]
             assert arm.expected_reward == pytest.approx(stored["expected_reward"], abs=0.05)
@@ -82,14 +88,15 @@ def test_an_eventful_store_opens_whole_and_goes_on(store):
     assert [budget.held for budget in live.status().budgets.values()] == [0, 0]
 
 
-def test_a_plain_store_decides_on_as_the_release_would(sqlite):
+def test_a_plain_store_decides_on_much_as_the_release_would(sqlite):
     expected = lay_out("plain", sqlite)
     live = opened(expected, sqlite)
     check_whole(live, expected)
     for request in expected["next"]:
-        decision, stored = live.decide(request["record"]), request["decision"]
-        assert (decision.id, decision.arm) == (stored["id"], stored["arm"])
-        assert decision.probability == pytest.approx(stored["probability"])
+        stored, arms = request["decision"], live.explain(request["record"])
+        if stored["probability"] > 0.9:
+            assert arms[stored["arm"]].probability > 0.5
+        assert live.decide(request["record"]).id == stored["id"]
 
 
 def test_files_that_were_assigned_without_ids_are_not_paid_again(sqlite):

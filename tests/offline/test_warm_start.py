@@ -16,7 +16,7 @@ PLAIN = {
 def test_it_learns_once_and_charges_nothing(world):
     campaign = al.Campaign(world.campaign(log={"arm": "given"}))
     log = world.log().drop("chance").sort("came", "given")
-    assert al.warm_start(campaign, log).learned == 20_000
+    assert al.warm_start(campaign, log, randomised=True).learned == 20_000
     status = campaign.status()
     assert (status.decisions, status.budgets["cash"].spent, status.budgets["cash"].held) == (
         0,
@@ -105,18 +105,17 @@ def test_a_run_that_was_cut_short_is_finished(monkeypatch):
     assert learned(campaign, log.sort("reward"), log) == [15_000, 0]
 
 
-def test_the_model_is_told_of_a_log_without_probabilities_whenever_it_learns_it(
-    sqlite, monkeypatch
-):
-    told = []
+def test_the_model_is_told_of_a_log_without_probabilities_whenever_it_learns_it(sqlite):
+    def confounded():
+        rows = campaign.state.policy.learner.model.latest
+        return np.flatnonzero(rows.clocks < 0).tolist()
+
     with al.Campaign(PLAIN, sqlite) as campaign:
-        kind = type(campaign.state.policy.learner.model)
-        monkeypatch.setattr(kind, "distrust", lambda model: told.append(model.observations))
         assert al.warm_start(campaign, plain(100, 0).with_columns(probability=0.5)).randomised
         assert not al.warm_start(campaign, plain(100, 1)).randomised
         assert al.warm_start(campaign, plain(100, 2), randomised=True).randomised
-        assert told == [200]
+        assert confounded() == list(range(100, 200))
         campaign.apply(PLAIN | {"features": {"need": {"range": [0, 2]}}})
-    assert told == [200, 200]
+        assert confounded() == list(range(100, 200))
     declared = {"log": {"arm": "arm", "probability": {"nothing": 0.5, "gift": 0.5}}}
     assert al.warm_start(al.Campaign(PLAIN | declared), plain(100, 0)).randomised

@@ -50,8 +50,8 @@ def test_with_equal_sizes_it_goes_on_exactly(case):
 def test_estimates_of_old_arms_are_kept(case):
     old = played(case)
     new = grow(case, old, arms=2, features=7)
-    # A proven radius depends on the numbers of arms and features.
-    rows = 1 if "norm" in case.options else 3
+    # A proven radius depends on the numbers of arms and features, and so does the adaptive spread.
+    rows = 1 if "norm" in case.options or case.name == "AdaptiveThompson" else 3
     for x in contexts(old, 5):
         kept = np.array(new.estimate(pad(x, 7)))[:rows, :ARMS]
         np.testing.assert_allclose(kept, old.estimate(x)[:rows], rtol=1e-12)

@@ -237,8 +237,8 @@ def _remark_on_successes(ledger: Ledger, table: Table, rewards: Floats) -> None:
         sheets.warn(
             table,
             f"every reward is 1, and {waiting:,} decisions still wait. If failures are not "
-            "reported, add [wait] to the campaign; until then they hold their money, and every "
-            "arm seems always to succeed",
+            "reported, add [wait] to the campaign; until then they hold their money, and the "
+            "mean reward leaves them out",
         )
 
 

@@ -32,7 +32,7 @@ class Design(Part):
     binary: bool
     dispersion: float
     limit: float  # No outcome counts as farther from 0.
-    silences: int  # How many waiting rows have counted for something since `arrange`.
+    silences: float  # Adds up the weights of the waiting rows that are loaded.
     order: IntScratch  # Slots by arm, and then by age, oldest first.
     starts: IntScratch  # Where each arm's begin.
     count: int  # The rest describe the rows that are loaded.
@@ -60,7 +60,6 @@ class Design(Part):
         """Set `order`, `starts` and `limit`."""
         sample, starts = self.sample, self.starts
         fill(starts, 0)
-        self.silences = 0
         first = second = third = 0.0
         for slot in range(min(sample.count, ROWS)):
             starts[sample.arms[slot] + 2] += 1
@@ -96,7 +95,7 @@ class Design(Part):
                 weight, outcome = self.implied(weight)
                 if weight == 0.0:
                     continue
-                self.silences += 1
+                self.silences += weight
             x = sample.x[slot]
             for i in range(len(x)):
                 table[i, count] = x[i]

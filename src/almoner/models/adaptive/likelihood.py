@@ -106,6 +106,7 @@ class Likelihood(Hierarchy):
     @kernel
     def expand(self) -> None:
         """Go through every row again, around the present fit."""
+        self.design.silences = 0.0
         self.changes.begin(self.terms.size(), self._reach(CHANGE))
         for arm in range(len(self.fits)):
             self._expand(arm, self.terms.size())

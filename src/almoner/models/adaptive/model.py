@@ -18,6 +18,8 @@ from almoner.models.request import CONFOUNDED, Request, Shape
 
 # New outcomes whose score has this χ² bring the next fit forward; so do these odds of a revival.
 _SURPRISING, _LIKELY = 12.0, 10.0
+# Revisions may all push one way, so one of a whole deviation counts as this many more outcomes.
+_REVISED = 5.0
 # The neighbours are tried whenever the data have doubled or, if awake, grown by this share.
 _REVIEW_GROWTH = 0.4
 # The χ² that wakes them, and that keeps them awake; and that does both once pairs matter.
@@ -148,7 +150,9 @@ class Adaptive(Selection):
         else:
             self.latest.outcomes[slot] = after
         self.totals[arm] += after - before
-        self._hasten(1 + int(abs(after - before) / math.sqrt(self.dispersion)))
+        self._hasten(
+            1 + int(min(_REVISED * abs(after - before) / math.sqrt(self.dispersion), ROWS))
+        )
 
     @kernel
     def withdraw(self, request: Request, arm: int, learned: float) -> None:
@@ -251,6 +255,8 @@ class Adaptive(Selection):
             if self.fit():
                 self.next_review = min(self.next_review, count + 64)
             fill(self.surprises, 0.0)
+            # The rows that have an outcome are then no fair sample of those nearby.
+            self.neighbours.awake &= not self.silent
         grown = min(count - self.grown_at, ROWS)
         if reviewing:
             self._review_neighbours()
@@ -289,7 +295,7 @@ class Adaptive(Selection):
         needs = _STAYS if neighbours.awake else min(_WAKES, sample.count / 8)
         needs = _TANGLED if bent else needs
         promising, neighbours.awake = neighbours.awake or bent, False
-        if self.relative or nearest.n_axes == 0 or not (promising or self._glance()):
+        if self.relative or self.silent or not (nearest.n_axes and (promising or self._glance())):
             return
         for position in range(sample.oldest(), sample.count):
             nearest.enter(slot_of(position))

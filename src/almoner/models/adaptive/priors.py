@@ -107,6 +107,7 @@ class Priors(Shrinkage):
             own = 0.0
             for slot in range(terms.used):
                 copies = terms.kinds[slot] == PAST and terms.sources[slot] >= first
+                copies &= family != PASTS
                 if terms.belongs(terms.sources[slot] - first if copies else slot, family):
                     variance = max(beliefs.coefficient_variance(block, first + slot), 1e-300)
                     prior = (

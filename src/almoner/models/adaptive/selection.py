@@ -17,6 +17,8 @@ _SOON, _LATER = 0.1, 0.2
 _FULL = 0.4
 # A family is dropped when its log Bayes factor falls below this.
 _KEEPS = 1.0
+# Waiting rows matter once they count for this share of the outcomes.
+_SILENT = 0.01
 # Newton steps end once one moves the log-odds by less than this, in root mean square.
 SETTLED, _STEPS = 0.25, 4
 # How far confounded rows are guessed to mislead, in units of the noise variance.
@@ -65,7 +67,7 @@ class Selection(AdaptiveFit):
             self._settle(_STEPS)
         self._choose_signs()
         grown = min(self.observations - self.grown_at, ROWS)
-        self.silent = self.design.silences > 0
+        self.silent = self.design.silences > _SILENT * min(self.observations, ROWS)
         # What silence implies changes with the time, so it is worked out at every fit.
         self.next_full = self.observations + (0 if self.silent else int(_FULL * grown))
         self.next_full = min(self.next_full, self.next_search)
@@ -113,18 +115,23 @@ class Selection(AdaptiveFit):
     @kernel
     def _prune(self) -> None:
         """Only the weakest family goes: two that are alike each make the other look idle."""
-        terms, weakest, least = self.terms, PASTS, _KEEPS
+        terms, weakest, least = self.terms, NO_ROOM, _KEEPS
         for slot in range(terms.used):
             family = terms.families[slot]
-            if family != PASTS and terms.leader(family) == slot:
+            if terms.leader(family) == slot and not (family == PASTS and self.doubting):
+                kinship = self.kinship
                 support = self.prior.support(self.beliefs, self.dispersion, terms, family)
-                support += self.kinship.prior.support(
-                    self.kinship.beliefs, self.dispersion, terms, family
-                )
+                support += kinship.prior.support(kinship.beliefs, self.dispersion, terms, family)
                 if support < least:
-                    weakest, least = family, support
-        for slot in range(0 if weakest == PASTS else terms.used):
-            if terms.belongs(slot, weakest):
+                    weakest, least = slot, support
+        if weakest == NO_ROOM:
+            return
+        family = terms.families[weakest]
+        if family == PASTS:  # A false alarm, or rows that have been corrected since.
+            terms.changed_at, self.changed_time, self.grown_at = 0, math.nan, 0
+            self.revivals.changes = max(self.revivals.changes - 1, 0)
+        for slot in range(terms.used):
+            if terms.belongs(slot, family):
                 self._drop(slot)
                 past = terms.copy_of(terms.n_features + slot)
                 if past != NO_ROOM:

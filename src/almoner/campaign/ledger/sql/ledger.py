@@ -30,9 +30,9 @@ from almoner.errors import NoCampaign, StoreError
 # A process that is behind by more entries than this lets go of the lock to catch up.
 _NEAR = 1_000
 # A snapshot is due once a replay would take this many seconds, or as long as writing one would.
-_MOST_WORK, _BYTES_A_SECOND = 0.3, 150e6
+_MOST_WORK, _BYTES_A_SECOND = 0.3, 300e6
 # Loading a snapshot costs as much as replaying one event for every so many of its bytes.
-_BYTES_AN_EVENT = 1_000
+_BYTES_AN_EVENT = 5_000
 
 
 class StoredLedger(Ledger):

@@ -1,9 +1,11 @@
 """Copies of the state, which only save time: any that fails a check is passed over.
 
+Most of a state is zeros, so each array is kept as a bit per entry and the entries that are not.
 A snapshot is cut into pieces, each written on its own, and its contents go last. Every piece's
 checksum also covers the entry that the snapshot follows, so it fits one place of one ledger.
 """
 
+import io
 import math
 import secrets
 import zlib
@@ -28,7 +30,7 @@ Arrays = Mapping[str, NDArray[Any]]
 class _Contents(Struct):
     version: int  # Of the settings.
     arrays: list[tuple[str, str, list[int]]]  # Path, type and shape.
-    pieces: list[int]  # Those that are not all zeros.
+    pieces: int
 
 
 class Snapshots:
@@ -59,15 +61,14 @@ class Snapshots:
 
     def save(self, seq: int, version: int, arrays: Arrays) -> None:
         name = secrets.token_hex(8)
-        whole = np.concatenate([array.reshape(-1).view(np.uint8) for array in arrays.values()])
-        count = math.ceil(len(whole) / _PIECE)
-        pieces = [piece for piece in range(count) if whole[piece * _PIECE :][:_PIECE].any()]
+        whole = b"".join(part for array in arrays.values() for part in _sparse(array))
+        pieces = math.ceil(len(whole) / _PIECE)
         listed = [(path, array.dtype.str, list(array.shape)) for path, array in arrays.items()]
         contents = msgspec.json.encode(_Contents(version, listed, pieces))
         with self._turn():
             seal = self._seal(seq, name)
-        for piece in [*pieces, _CONTENTS]:
-            data = contents if piece == _CONTENTS else whole[piece * _PIECE :][:_PIECE].tobytes()
+        for piece in [*range(pieces), _CONTENTS]:
+            data = contents if piece == _CONTENTS else whole[piece * _PIECE : (piece + 1) * _PIECE]
             row = name, piece, seq, _checksum(seal, piece, data), data
             with self._turn():
                 self._database.run("INSERT INTO {snapshots} VALUES (?, ?, ?, ?, ?)", *row)
@@ -89,14 +90,10 @@ class Snapshots:
             raise ValueError("a piece is missing or damaged")
 
         contents = msgspec.json.decode(read(_CONTENTS), type=_Contents)
-        sizes = (np.dtype(kind).itemsize * math.prod(shape) for _, kind, shape in contents.arrays)
-        whole = np.zeros(sum(sizes), np.uint8)
-        for piece in contents.pieces:
-            whole[piece * _PIECE :][:_PIECE] = np.frombuffer(read(piece), np.uint8)
-        arrays, start = {}, 0
-        for path, kind, shape in contents.arrays:
-            arrays[path] = array = np.ndarray(shape, kind, whole, start)
-            start += array.nbytes
+        whole = io.BytesIO(b"".join(map(read, range(contents.pieces))))
+        arrays = {
+            path: _dense(whole, np.dtype(kind), shape) for path, kind, shape in contents.arrays
+        }
         return contents.version, arrays
 
     def _seal(self, seq: int, name: str) -> int:
@@ -114,6 +111,20 @@ class Snapshots:
                 with self._turn():
                     query = "DELETE FROM {snapshots} WHERE piece = ? AND name = ?"
                     self._database.run(query, piece, name)
+
+
+def _sparse(array: NDArray[Any]) -> tuple[bytes, bytes]:
+    entries = array.reshape(-1).view(f"u{array.itemsize}")
+    filled = entries != 0
+    return np.packbits(filled).tobytes(), entries[filled].tobytes()
+
+
+def _dense(stream: io.BytesIO, kind: np.dtype[Any], shape: list[int]) -> NDArray[Any]:
+    array = np.zeros(math.prod(shape), kind)
+    bits = np.frombuffer(stream.read((array.size + 7) // 8), np.uint8)
+    filled = np.unpackbits(bits, count=array.size).view(np.bool_)
+    array[filled] = np.frombuffer(stream.read(kind.itemsize * int(np.count_nonzero(filled))), kind)
+    return array.reshape(shape)
 
 
 def _checksum(seal: int, piece: int, data: bytes) -> int:

@@ -137,3 +137,68 @@ def test_bills_are_learned_with_their_curve_and_across_arms():
         campaign.observe(campaign.decide({"x": x}, allowed=[name]).id, 1, {"cash": bill})
     costs = [campaign.explain({"x": x})["large"].expected_cost["cash"] for x in (0.05, 0.5, 0.95)]
     assert costs == pytest.approx([1, 5, 1], abs=0.7)
+
+
+def serve(campaign, count, mean, seed=0, **options):
+    for x, luck in np.random.default_rng(seed).random((count, 2)).tolist():
+        decision = campaign.decide({"x": x, "wide": np.full(128, x)}, **options)
+        campaign.observe(decision.id, int(luck < mean(x, decision.arm)))
+
+
+def hump(x, arm):
+    return 0.2 + 0.5 * (arm == "gift") * (abs(x - 0.5) < 0.2)
+
+
+def test_weekly_files_of_late_successes_show_no_change():
+    now, rng, sent = [0.0], np.random.default_rng(0), []
+    size = {"horizon": 40_000, "budgets": {"cash": 20_000}, "wait": {"days": 30}}
+    campaign = al.Campaign(SPEC | size, clock=lambda: now[0])
+    for week in range(10):
+        now[0] = week * 7 * DAY
+        if sent:
+            campaign.observe_many(pl.concat(sent).filter(told=week))
+        ids = range(4000 * week, 4000 * (week + 1))
+        given = campaign.assign(pl.DataFrame({"id": ids, "x": rng.random(4000)}))
+        won = rng.random(4000) < np.where(given["arm"] == "gift", 0.3, 0.2)
+        told = given.select("id", reward=1, told=week + rng.integers(1, 5, 4000))
+        sent.append(told.filter(won))
+    assert believed(campaign) == pytest.approx([0.2, 0.3], abs=0.03)
+    assert campaign.status().movements == []
+
+
+def test_old_decisions_may_be_corrected_after_a_curve_is_found():
+    campaign = al.Campaign(SPEC | {"horizon": 50_000, "budgets": {"cash": 50_000}})
+    serve(campaign, 3000, lambda x, arm: 0.1, allowed=["gift"])
+    serve(campaign, ROWS + 8000, lambda x, arm: hump(x, "gift"), seed=1, allowed=["nothing"])
+    old = campaign.export().head(3000)
+    campaign.correct_many(old.select("id", reward=(pl.col("x") - 0.5).abs() < 0.2))
+    assert believed(campaign) == pytest.approx([0.7, 0.5], abs=0.25)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {
+            "arms": {
+                "nothing": {},
+                "gift": SPEC["arms"]["gift"] | {"features": {"size": 1}},
+                "other": {"features": {"size": 2}},
+            }
+        },
+        {
+            "features": SPEC["features"] | {"wide": {"size": 128}},
+            "arms": SPEC["arms"] | {f"arm {index}": {} for index in range(8)},
+        },
+    ],
+    ids=["traits", "fewer slots"],
+)
+def test_settings_may_grow_after_curves_and_a_change(changes):
+    campaign = al.Campaign(SPEC)
+    serve(campaign, 2500, hump)
+    serve(campaign, 2500, lambda x, arm: hump(x, arm) + 0.25, seed=1)
+    campaign.apply(SPEC | changes)
+    serve(campaign, 2500, lambda x, arm: 0.9 * hump(x, arm) - 0.1, seed=2)
+    told = campaign.explain({"x": 0.5, "wide": np.full(128, 0.5)})
+    assert [told[name].expected_reward for name in SPEC["arms"]] == pytest.approx(
+        [0.08, 0.53], abs=0.15
+    )

@@ -84,8 +84,8 @@ def test_the_neighbours_are_a_gaussian_process_on_the_nearest_rows():
     model = taught(chequers, uniform(1500, 3)).learner.model
     neighbours, nearest, rows = model.neighbours, model.neighbours.nearest, model.latest
     means = np.array([0.3, 0.6])
-    neighbours.gather(np.array([1.0, 0.3, -0.2]), -1)
-    neighbours.correct(means, 30.0, -0.5, -1)
+    neighbours.gather(np.array([1.0, 0.3, -0.2]), -1, 30.0)
+    neighbours.correct(means, -0.5, -1)
     points = (nearest.ranks[:, :1500].T - nearest.point) * np.sqrt(nearest.weights)
     distances = np.linalg.norm(points, axis=1)
     near = nearest.slots
@@ -204,3 +204,23 @@ def test_saving_and_growing_keep_terms_neighbours_and_change(tmp_path):
     grown.learner.inherit(policy.learner)
     wider = np.hstack([x, np.zeros((50, 2))])
     assert predicted(grown, wider)[:, :2] == pytest.approx(predicted(policy, x))
+
+
+def test_a_wild_reward_does_not_widen_its_neighbours():
+    policy, x = taught(chequers, uniform(3000, 3), noise=0.1), [1.0, 0.25, 0.25]
+    policy.update(0, 1e9, x)
+    assert policy.learner.model.neighbours.awake
+    assert np.ptp(policy.estimate(x)[1:], axis=0).max() < 30
+
+
+def test_a_feature_that_was_nearly_constant_may_start_to_vary():
+    policy = taught(line, uniform(1500, 4) * [1, 1, 1e-7, 1])
+    assert error(taught(line, uniform(4000, 4, seed=1), policy=policy), line) < 0.04
+
+
+def test_a_broken_fit_starts_again_from_the_sample():
+    policy = taught(step_and_hump, uniform(8000, 4))
+    policy.learner.model.prior.variances[:] = np.nan
+    assert (
+        error(taught(step_and_hump, uniform(3000, 4, seed=1), policy=policy), step_and_hump) < 0.05
+    )

@@ -26,6 +26,7 @@ class Archive(Part):
     sums: Floats
     squares: Floats
     waiting: Floats
+    imputed: Floats  # Per arm and column: the intercept and slope that stand in for it.
     centre: Scratch
     silent: Scratch
     totals: Scratch
@@ -35,11 +36,13 @@ class Archive(Part):
         self.products, self.squares = np.zeros((n_arms, size, size)), np.zeros(n_arms)
         self.sums, self.waiting = np.zeros((2, n_arms, size))
         self.centre, self.silent, self.totals = np.zeros((3, size))
+        self.imputed = np.zeros((n_arms, size, 2))
         self.moments = np.zeros((size, size))
 
     def embed(self, old: Self, places: Ints) -> None:
         """Take over the first columns of `old` at these rising places."""
         kept = len(places)
+        self.imputed[: len(old.imputed), places] = old.imputed[:, :kept]
         for arm in np.flatnonzero(old.products[:, 0, 0] + old.waiting[:, 0]).tolist():
             self.products[arm][np.ix_(places, places)] = old.products[arm, :kept, :kept]
             self.sums[arm, places] = old.sums[arm, :kept]
@@ -51,11 +54,11 @@ class Archive(Part):
         return float(self.products[arm, 0, 0])
 
     @kernel
-    def add(self, arm: int, x: Floats, outcome: float, sign: float) -> None:
+    def add(self, arm: int, x: Floats, outcome: float) -> None:
         for i in range(len(x)):
-            add_scaled(self.products[arm, i], sign * x[i], x, i + 1)
-        add_scaled(self.sums[arm], sign * outcome, x, len(x))
-        self.squares[arm] = max(self.squares[arm] + sign * outcome * outcome, 0.0)
+            add_scaled(self.products[arm, i], x[i], x, i + 1)
+        add_scaled(self.sums[arm], outcome, x, len(x))
+        self.squares[arm] += outcome * outcome
 
     @kernel
     def revise(self, arm: int, x: Floats, learned: float, outcome: float) -> None:
@@ -70,6 +73,7 @@ class Archive(Part):
     def impute(self, arm: int, column: int, source: int, intercept: float, slope: float) -> None:
         """A new column was never seen in these rows, so it is taken as a line in another."""
         products, sums, waiting = self.products[arm], self.sums[arm], self.waiting[arm]
+        self.imputed[arm, column, 0], self.imputed[arm, column, 1] = intercept, slope
         if products[0, 0] + waiting[0] == 0.0:
             return
         for i in range(len(sums)):

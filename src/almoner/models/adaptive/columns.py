@@ -46,11 +46,11 @@ class Columns(Part):
 
     @kernel
     def rescale(self, knots: Knots) -> None:
-        """So no feature's units need to be right."""
+        """After `describe`. So no feature's units need to be right."""
         total, count = 0.0, len(knots.counts)
         for feature in range(1, count):
-            square = knots.squares[feature]
-            free = knots.varies(feature) and square > 1e-200
+            square = max(knots.squares[feature], self.squares[feature])
+            free = knots.varies(feature) and square > 1e-20
             self.scales[feature] = _USUAL / square if free else 1.0
             total += min(square * self.scales[feature] / _USUAL, 1.0)
         self.crowding = max(total, 1.0) / max(count - 1, 1) if total else 1.0

@@ -33,7 +33,7 @@ class Delays(Part):
     cohorts: Floats  # Per mark and arm: the decisions up to it.
     decisions: int
     stride: int = 1
-    now: float
+    now: float  # Of the last report.
     weights: Scratch  # Per bin. A negative one is the weight of an event.
     waiting: Scratch
     shares: Scratch
@@ -57,7 +57,7 @@ class Delays(Part):
         if mark > 0 and self.decisions == mark * self.stride:
             for other in range(cohorts.shape[1]):
                 cohorts[mark, other] = cohorts[mark - 1, other]
-        times[mark], self.now = time, time
+        times[mark] = time
         cohorts[mark, arm] += 1.0
         self.decisions += 1
 

@@ -16,6 +16,8 @@ from almoner.models.request import Shape
 
 # There are this many slots for terms, or fewer where arms × columns³ would pass the second figure.
 _SLOTS, _WORK = 144, 3e7
+# No column adds more than this to the log-odds, in root mean square.
+_LARGEST = 100.0
 # Arms are rivals if their fits vary by this χ², and are correlated by less than minus the second.
 _CLEAR, _RIVALS = 6.0, 0.3
 # Where arms have traits: the share of an effect's variance that is first guessed to be the arm's
@@ -153,6 +155,9 @@ class AdaptiveFit(Likelihood):
         for arm in range(len(fits)):
             length = 0.0
             for i in range(size):
+                # A feature that used to be tiny may have left a coefficient far too large for it.
+                if previous[arm, i] ** 2 * self._size_of(i) > _LARGEST**2:
+                    previous[arm, i] = fits[arm, i] = 0.0
                 length += (fits[arm, i] - previous[arm, i]) ** 2 * self._size_of(i)
             length = math.sqrt(length)
             longest = max(longest, length)

@@ -93,6 +93,19 @@ class Likelihood(Hierarchy):
             copy(self.line[: self.terms.size()], self.row)
         return self.terms.size()
 
+    @kernel
+    def match_archive(self, arm: int, clock: int) -> None:
+        """After `lay`: a row that is older than a term gets the value imputed to such rows.
+
+        Its true value would be at odds with sums that never held it.
+        """
+        terms, row = self.terms, self.row
+        for turn in range(2 * terms.used):
+            slot, pasts = turn % terms.used, turn >= terms.used
+            if terms.born[slot] > clock and pasts == (terms.kinds[slot] == PAST):
+                line = self.archive.imputed[arm, terms.n_features + slot]
+                row[terms.n_features + slot] = line[0] + line[1] * row[terms.sources[slot]]
+
     @kernel(inline=True)
     def include(self, arm: int, x: Floats, outcome: float, weight: float) -> None:
         """Add a row to an arm's quadratic. `outcome` is its residual plus weight·logit."""
@@ -164,7 +177,7 @@ class Likelihood(Hierarchy):
             if not terms.fresh[slot] or pasts != (terms.kinds[slot] == PAST):
                 continue
             column, source, count = terms.n_features + slot, terms.sources[slot], moments[0, 0]
-            intercept, slope = 0.0, 1.0
+            intercept, slope, terms.born[slot] = 0.0, 1.0, self.latest.clock
             if not pasts:
                 mean = moments[source, 0] / max(count, 1e-300)
                 spread = moments[source, source] - mean * moments[source, 0]

@@ -115,6 +115,10 @@ class Adaptive(Selection):
         else:
             self.archive.wait(arm, self.row[: self.lay(x, False)], 1.0)
         sample.clock += 1
+        self.decided_after = self.observations
+        if self.suspected:
+            self.next_full = 0
+            self._refit()
 
     @kernel
     def update(self, request: Request, arm: int, reward: float) -> None:
@@ -126,13 +130,13 @@ class Adaptive(Selection):
         else:
             slot = self._admit(request, arm, 2 * sample.round + 1, math.nan)
             sample.clock += 1
-        x = self.row[: self._recall(request, slot)]
+        x = self.row[: self._recall(request, arm, slot)]
         self.observations += 1
         self.counts[arm] += 1
         self.totals[arm] += outcome
         if slot == ABSENT:
             self.archive.wait(arm, x, -1.0)
-            self.archive.add(arm, x, self.limited(outcome), 1.0)
+            self.archive.add(arm, x, self.limited(outcome))
         else:
             sample.outcomes[slot] = outcome
         self._compare(arm, x, slot, outcome)
@@ -145,7 +149,7 @@ class Adaptive(Selection):
             self.update(request, arm, reward)
             return
         if slot == ABSENT:
-            x = self.row[: self._recall(request, slot)]
+            x = self.row[: self._recall(request, arm, slot)]
             self.archive.revise(arm, x, self.limited(before), self.limited(after))
         else:
             self.latest.outcomes[slot] = after
@@ -160,12 +164,14 @@ class Adaptive(Selection):
         slot = self._find(request, arm, outcome)
         if slot != ABSENT:
             self.latest.outcomes[slot] = self.latest.times[slot] = math.nan
-        elif math.isnan(learned):
-            self.archive.wait(arm, self.row[: self._recall(request, slot)], -1.0)
         else:
-            self.archive.add(
-                arm, self.row[: self._recall(request, slot)], self.limited(outcome), -1.0
-            )
+            x = self.row[: self._recall(request, arm, slot)]
+            if math.isnan(learned):
+                self.archive.wait(arm, x, -1.0)
+            else:  # Taking it out could leave sums that no rows have. This way it pulls no more.
+                logit = dot(self.fits[arm], x, len(x))
+                mean = sigmoid(logit) if self.binary else logit
+                self.archive.revise(arm, x, self.limited(outcome), mean)
         if not math.isnan(learned):
             self.counts[arm] -= 1
             self.totals[arm] -= outcome
@@ -178,12 +184,15 @@ class Adaptive(Selection):
         return self.latest.match(request.x[0], arm, outcome)
 
     @kernel
-    def _recall(self, request: Request, slot: int) -> int:
+    def _recall(self, request: Request, arm: int, slot: int) -> int:
+        """`lay` for a row that has been seen before."""
         sample = self.latest
-        clock = (
-            sample.clock - 1 - (sample.round - request.round) if slot < 0 else sample.clocks[slot]
-        )
-        return self.lay(request.x[0], clock < self.terms.changed_at)
+        if slot != ABSENT:
+            return self.lay(request.x[0], sample.clocks[slot] < self.terms.changed_at)
+        clock = sample.clock - 1 - (sample.round - request.round) if request.round > 0 else -1
+        size = self.lay(request.x[0], clock < self.terms.changed_at)
+        self.match_archive(arm, clock)
+        return size
 
     @kernel
     def _admit(self, request: Request, arm: int, key: int, time: float) -> int:
@@ -191,8 +200,9 @@ class Adaptive(Selection):
         if sample.count >= ROWS:
             old, outcome = self.row[: self._lay_slot(slot)], sample.outcomes[slot]
             if not math.isnan(outcome):
-                self.archive.add(sample.arms[slot], old, self.limited(outcome), 1.0)
+                self.archive.add(sample.arms[slot], old, self.limited(outcome))
             elif not math.isnan(sample.times[slot]):
+                self.match_archive(sample.arms[slot], sample.clocks[slot])
                 self.archive.wait(sample.arms[slot], old, 1.0)
         sample.add(request.x[0], arm, key, time)
         if request.round == CONFOUNDED:
@@ -257,6 +267,7 @@ class Adaptive(Selection):
             fill(self.surprises, 0.0)
             # The rows that have an outcome are then no fair sample of those nearby.
             self.neighbours.awake &= not self.silent
+        self.recover()
         grown = min(count - self.grown_at, ROWS)
         if reviewing:
             self._review_neighbours()
@@ -272,8 +283,8 @@ class Adaptive(Selection):
         neighbours, means = self.neighbours, self.means
         for arm in range(len(means)):
             means[arm] = sigmoid(self.centre[arm]) if self.binary else self.centre[arm]
-        neighbours.gather(self.row, ABSENT)
-        neighbours.correct(means, self.limit, neighbours.correlation, -1)
+        neighbours.gather(self.row, ABSENT, self.limit)
+        neighbours.correct(means, neighbours.correlation, -1)
         for arm in range(len(means)):
             mean, doubt = means[arm] + neighbours.blended(arm), neighbours.doubts[arm]
             doubt *= _LOCAL_DOUBT**2 * neighbours.energy
@@ -336,8 +347,8 @@ class Adaptive(Selection):
                 leverage = variance * (mean * (1.0 - mean) if self.binary else 1.0)
                 logit -= variance * (outcome - mean) / max(1.0 - leverage, 0.5)
             self.means[other] = sigmoid(logit) if self.binary else logit
-        self.neighbours.gather(x, slot)
-        self.neighbours.try_on(self.means, self.limit, arm, outcome - self.means[arm], row)
+        self.neighbours.gather(x, slot, self.limit)
+        self.neighbours.try_on(self.means, arm, outcome - self.means[arm], row)
 
     @kernel
     def _glance(self) -> bool:

@@ -42,6 +42,7 @@ class Neighbours(Part):
     energy: float  # The neighbours' mean squared residual.
     kernels: Scratch
     nearness: Scratch
+    outcomes: Scratch
     arms: IntScratch  # The neighbours'.
     kinds: IntScratch
     system: AlignedScratch
@@ -53,14 +54,15 @@ class Neighbours(Part):
     def __init__(self, nearest: Nearest, n_arms: int) -> None:
         self.nearest, (self.blend, self.trial) = nearest, np.zeros((2, _CORRECTIONS))
         self.corrections, self.doubts = np.zeros((n_arms, _CORRECTIONS)), np.zeros(n_arms)
-        self.kernels, self.nearness = np.zeros((NEIGHBOURS, NEIGHBOURS)), np.zeros(NEIGHBOURS)
+        self.kernels = np.zeros((NEIGHBOURS, NEIGHBOURS))
+        self.nearness, self.outcomes = np.zeros((2, NEIGHBOURS))
         self.arms, self.kinds = np.zeros((2, NEIGHBOURS + 2), np.int64)
         self.system = np.zeros((NEIGHBOURS, 2 * NEIGHBOURS + WIDTH))
         self.trials = np.zeros((_TIES, _CORRECTIONS, TRIALS))
         self.targets, self.left = np.zeros((2, TRIALS))
 
     @kernel
-    def gather(self, x: Floats, but: int) -> None:
+    def gather(self, x: Floats, but: int, limit: float) -> None:
         nearest, sample = self.nearest, self.nearest.sample
         nearest.find(x, self.first, but, NEIGHBOURS)
         nearest.between(self.kernels)
@@ -68,18 +70,19 @@ class Neighbours(Part):
         total = weight = 1e-300
         for i in range(nearest.found):
             slot, near = nearest.slots[i], math.exp(-math.sqrt(nearest.distances[i]) / length)
-            total += near * (sample.outcomes[slot] - sample.fitted[slot]) ** 2
+            self.outcomes[i] = min(max(sample.outcomes[slot], -limit), limit)
+            total += near * (self.outcomes[i] - sample.fitted[slot]) ** 2
             self.nearness[i], self.arms[i], weight = near, sample.arms[slot], weight + near
             for j in range(i):
                 self.kernels[j, i] = math.exp(-self.kernels[i, j] / length)
         self.energy = total / weight
 
     @kernel
-    def correct(self, means: Floats, limit: float, correlation: float, only: int) -> None:
+    def correct(self, means: Floats, correlation: float, only: int) -> None:
         """After `gather`, set `corrections` and `doubts`: for every arm, or `only` one."""
         system, kinds, count = self.system, self.kinds, self._list_arms(only)
         for process in range(len(_NUGGETS)):
-            self._lay_system(means, limit, correlation, count)
+            self._lay_system(means, correlation, count)
             for i in range(self.nearest.found):
                 system[i, i] = 1.0 + _NUGGETS[process]
             _eliminate(system[: self.nearest.found], _KERNELS + count)
@@ -109,13 +112,13 @@ class Neighbours(Part):
         return count
 
     @kernel(inline=True)
-    def _lay_system(self, means: Floats, limit: float, correlation: float, count: int) -> None:
+    def _lay_system(self, means: Floats, correlation: float, count: int) -> None:
         sample, arms = self.nearest.sample, self.arms
         for i in range(self.nearest.found):
             line, kernels, slot = self.system[i], self.kernels[i], self.nearest.slots[i]
             for j in range(NEIGHBOURS):
                 line[j] = kernels[j] * (1.0 if arms[j] == arms[i] else correlation)
-            outcome = min(max(sample.outcomes[slot], -limit), limit)
+            outcome = self.outcomes[i]
             line[_RESIDUALS], line[_OUTCOMES] = (
                 outcome - sample.fitted[slot],
                 outcome - means[arms[i]],
@@ -129,11 +132,11 @@ class Neighbours(Part):
         return dot(self.corrections[arm], self.blend, _CORRECTIONS)
 
     @kernel
-    def try_on(self, means: Floats, limit: float, arm: int, residual: float, row: int) -> None:
+    def try_on(self, means: Floats, arm: int, residual: float, row: int) -> None:
         """After `gather`: keep what each correction makes of a row that was left out."""
         self.targets[row] = residual
         for tie in range(_TIES):
-            self.correct(means, limit, self._correlation(tie), arm)
+            self.correct(means, self._correlation(tie), arm)
             for i in range(_CORRECTIONS):
                 self.trials[tie, i, row] = self.corrections[arm, i]
 

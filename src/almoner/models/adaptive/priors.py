@@ -6,7 +6,7 @@ from typing import Final, Self
 import numpy as np
 
 from almoner.compiled import Floats, Ints, Scratch, kernel
-from almoner.compiled.arrays import fill, sum_of
+from almoner.compiled.arrays import copy, fill, sum_of
 from almoner.models.adaptive.terms import PAST, PASTS, Terms
 from almoner.models.gaussians import Gaussians
 from almoner.models.shrinkage import Shrinkage
@@ -43,7 +43,7 @@ class Priors(Shrinkage):
     ) -> None:
         """The first guesses for the effects are multiplied by `share`."""
         super().__init__(blocks, n_features, noise)
-        self.share = share
+        self.share, self.guess, self.firmness = share, CHANGE * noise, 1.0
         for guesses in self.guesses, self.features, self.variances:
             guesses[1:] *= share
         self.noise, self.n_features, self.sums = noise, n_features, np.zeros((2, blocks))
@@ -64,6 +64,13 @@ class Priors(Shrinkage):
     @kernel(inline=True)
     def scale(self, column: int) -> float:
         return float(self.scales[column])
+
+    @kernel
+    def reset(self) -> None:
+        copy(self.guesses, self.features)
+        for block in range(len(self.variances)):
+            fill(self.variances[block], TERM * self.noise)
+            copy(self.guesses[min(block, 1)], self.variances[block])
 
     @kernel
     def expect_change(self, guess: float, firmness: float) -> None:

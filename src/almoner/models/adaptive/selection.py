@@ -3,6 +3,7 @@
 import math
 
 from almoner.compiled import Floats, kernel
+from almoner.compiled.arrays import fill, within
 from almoner.models.adaptive.fit import AdaptiveFit
 from almoner.models.adaptive.priors import CHANGE, TERM
 from almoner.models.adaptive.sample import ROWS, slot_of
@@ -36,6 +37,8 @@ class Selection(AdaptiveFit):
     next_full: int
     next_search: int = 24
     changed_time: float = math.nan  # Of the first decision after the last change, if known.
+    decided_after: int  # The `observations` at the last decision.
+    suspected: bool  # Whether a change is to be looked for again at the next.
     confounded: bool  # Whether any row's arm was not drawn at random.
     doubting: bool  # Whether the past has been allowed to differ on that account.
 
@@ -61,17 +64,38 @@ class Selection(AdaptiveFit):
             self.next_search = self.observations + 8 + int((_SOON if found else later) * grown)
             if found:
                 self._settle(2)
-        clock = self.changes.find()
-        if clock > self.terms.changed_at:
+        clock, self.silent = (
+            self.changes.find(),
+            self.design.silences > _SILENT * min(self.observations, ROWS),
+        )
+        # Halfway through a file of successes, the rest of it looks like a fall. So await its end.
+        in_file = self.silent and self.observations > self.decided_after
+        self.suspected = in_file and clock > self.terms.changed_at
+        if clock > self.terms.changed_at and not in_file:
             self.begin_change(clock, self.changes.column, False)
             self._settle(_STEPS)
         self._choose_signs()
         grown = min(self.observations - self.grown_at, ROWS)
-        self.silent = self.design.silences > _SILENT * min(self.observations, ROWS)
         # What silence implies changes with the time, so it is worked out at every fit.
         self.next_full = self.observations + (0 if self.silent else int(_FULL * grown))
         self.next_full = min(self.next_full, self.next_search)
         return bool(clock == self.terms.changed_at > 0)
+
+    @kernel
+    def recover(self) -> None:
+        """If rounding has broken the fit, start again from the sample alone."""
+        if math.isfinite(self.dispersion) and within(self.fits, -1e300, 1e300):
+            return
+        for slot in range(self.terms.used):
+            self._drop(slot)
+        for table in self.fits, self.archive.sums, self.archive.waiting:
+            fill(table, 0.0)
+        fill(self.archive.products, 0.0)
+        fill(self.archive.squares, 0.0)
+        for prior in self.prior, self.kinship.prior:
+            prior.reset()
+        self.dispersion, self.doubting, self.terms.changed_at = 1.0, False, 0
+        self._settle(_STEPS)
 
     @kernel
     def begin_change(self, clock: int, column: int, distrusted: bool) -> None:

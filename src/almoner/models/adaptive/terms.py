@@ -31,12 +31,13 @@ class Terms(Part):
     features: Ints  # Per slot and factor.
     shapes: Floats
     sources: Ints  # The column that a term copies, or is most like.
+    born: Ints  # On the sample's clock.
     fresh: Flags  # Whether the slot has changed since the last fit.
     changed_at: int  # On the sample's clock. The past is all before it.
 
     def __init__(self, n_features: int, slots: int) -> None:
         self.n_features, self.fresh = n_features, np.zeros(slots, np.bool_)
-        self.kinds, self.families, self.sources = np.zeros((3, slots), np.int64)
+        self.kinds, self.families, self.sources, self.born = np.zeros((4, slots), np.int64)
         self.features, self.shapes = np.zeros((slots, 2), np.int64), np.zeros((slots, 2, 6))
 
     def places(self, old: Self) -> Ints:
@@ -89,10 +90,9 @@ class Terms(Part):
     @kernel
     def room(self, kind: int) -> int:
         """The past keeps a quarter of the slots."""
-        kept = (len(self.kinds) + 3) // 4
-        if kind == PAST:
-            return kept - self.count(PAST)
-        return len(self.kinds) - kept - self.count(CURVE) - self.count(PAIR)
+        kept, pasts = (len(self.kinds) + 3) // 4, self.count(PAST)
+        free = len(self.kinds) - pasts - self.count(CURVE) - self.count(PAIR)
+        return max(min(kept - pasts if kind == PAST else free + pasts - kept, free), 0)
 
     @kernel
     def claim(self, kind: int, source: int) -> int:

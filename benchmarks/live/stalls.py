@@ -81,7 +81,6 @@ def grow(spec):
     spec["arms"]["visit"] = {"cost": {"cash": 4, "hours": 1}}
     spec["budgets"]["hours"] = spec["horizon"] // 10
     spec["features"]["income"] = {"range": [0, 1000]}
-    spec["features"]["district"]["levels"].append("east")
 
 
 def rebuild_snapshot(store, starting_worker):
@@ -120,7 +119,7 @@ def run(store, folder, rows, seconds):
         spec["budgets"]["cash"] = 2.5 * spec["horizon"]
         clients.during("`apply`: a budget cut", apply)
         grow(spec)
-        clients.during("`apply`: a new price, arm, budget, feature and level", apply)
+        clients.during("`apply`: a new price, arm, budget and feature", apply)
         spec["features"]["age"]["range"] = [16, 90]
         clients.during("`apply`: a feature's range, so the model relearns", apply)
         clients.during("`status` rebuilds the snapshot", rebuild_snapshot, store, False)

@@ -127,6 +127,12 @@ class Hierarchy(Model):
         What remains for the other is (H − H(H + Q)⁻¹H, b − H(H + Q)⁻¹(b + q)).
         """
         curvature, pull = self.curvatures[arm], self.pulls[arm]
+        if (
+            self.counts[arm] == 0 and curvature[0, 0] == 0.0
+        ):  # No rows, as most of many arms have at first.
+            fill(self.messages[arm, :size], 0.0)
+            fill(self.message_pulls[arm], 0.0)
+            return
         for i in range(size):
             self.rest_pull[i] += pull[i]
             for j in range(i + 1):

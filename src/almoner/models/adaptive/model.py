@@ -20,6 +20,8 @@ from almoner.models.request import CONFOUNDED, Request, Shape
 _SURPRISING, _LIKELY = 12.0, 10.0
 # Revisions may all push one way, so one of a whole deviation counts as this many more outcomes.
 _REVISED = 5.0
+# The work of a fit that one outcome may be asked to bear.
+_SHARE_OF_WORK = 2e6
 # The neighbours are tried whenever the data have doubled or, if awake, grown by this share.
 _REVIEW_GROWTH = 0.4
 # The χ² that wakes them, and that keeps them awake; and that does both once pairs matter.
@@ -243,11 +245,17 @@ class Adaptive(Selection):
                 due |= (
                     self.revivals.note(arm, clock, outcome, mean, self.deviation(), 1.0) > _LIKELY
                 )
-        soonest = self.fitted_at + min(self.observations, ROWS) // 64 + len(x) // 32
+        soonest = self.fitted_at + min(self.observations, ROWS) // 64 + self._least_gap()
         if due and self.observations > soonest:
             self.next_refit = self.next_full = 0
         if self.observations >= self.next_refit:
             self._refit()
+
+    @kernel(inline=True)
+    def _least_gap(self) -> int:
+        """A fit costs about a prediction for each column, so outcomes share a large one."""
+        size = self.terms.size()
+        return max(size // 32, int(min(size / 4, self.work() / _SHARE_OF_WORK)))
 
     @kernel
     def _hasten(self, outcomes: int) -> None:
@@ -273,8 +281,7 @@ class Adaptive(Selection):
             self._review_neighbours()
             growth = _REVIEW_GROWTH if self.neighbours.awake else 1.0
             self.next_review = count + 8 + int(growth * grown)
-        # A fit costs about as much as a prediction for each column, so outcomes share one.
-        gap = max(int(GROWTH * grown), min(self.terms.size() // 4, count // 2))
+        gap = max(int(GROWTH * grown), min(self.terms.size() // 4, count // 2), self._least_gap())
         self.fitted_at, self.next_refit = count, count + 1 + gap
 
     @kernel(apart=True)

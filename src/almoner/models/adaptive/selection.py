@@ -22,6 +22,8 @@ _KEEPS = 1.0
 _SILENT = 0.01
 # Newton steps end once one moves the log-odds by less than this, in root mean square.
 SETTLED, _STEPS = 0.25, 4
+# A fit of this much work takes one step at a time.
+_HEAVY = 1e8
 # How far confounded rows are guessed to mislead, in units of the noise variance.
 _CONFOUNDING = 2.0
 # How many well-measured coefficients that guess counts for, and the guess of a change.
@@ -47,6 +49,11 @@ class Selection(AdaptiveFit):
     ) -> None:
         super().__init__(shape, usual, traits, relative)
         self.search = Search(self.terms, self.knots, self.columns, shape.n_arms)
+
+    @kernel(inline=True)
+    def work(self) -> float:
+        """Roughly the multiplications that a Newton step takes, its rows aside."""
+        return len(self.fits) * float(self.terms.size()) ** 3
 
     @kernel
     def fit(self) -> bool:
@@ -181,7 +188,7 @@ class Selection(AdaptiveFit):
 
     @kernel
     def _settle(self, least: int) -> None:
-        for step in range(_STEPS):
+        for step in range(_STEPS if self.work() < _HEAVY else 1):
             self.expand()
             if self.fit_quickly() < SETTLED and step + 1 >= least:
                 break

@@ -12,9 +12,11 @@ from pathlib import Path
 
 import httpx
 import pytest
-from live import ANN, CAMPAIGN_FILE
+from live import ANN, CAMPAIGN_FILE, Clock, campaign, people
 
 import almoner as al
+from almoner.campaign.state import State
+from almoner.service import server
 
 TOKEN = "correct-horse-battery"
 VOUCHER = {"record": ANN, "allowed": ["voucher"]}
@@ -120,3 +122,16 @@ def test_a_wait_for_the_lock_kills_no_worker_and_holds_up_no_end(file, sqlite, b
             (os.killpg if blow == signal.SIGINT else os.kill)(server.pid, blow)
             assert (server.stderr.read(), server.wait()) == (words, code)
             assert isinstance(waiting.exception(), httpx.RemoteProtocolError | httpx.ReadError)
+
+
+def test_a_worker_starts_without_counting_what_is_overdue(monkeypatch):
+    clock = Clock()
+    live = al.Campaign(campaign(wait={"seconds": 1}), clock=clock)
+    live.assign(people(50))
+    clock.now += 60
+    taken = []
+    monkeypatch.setattr(State, "take", lambda state, events: taken.extend(events))
+    server._warm_up(live)
+    assert taken == []
+    live.status()
+    assert len(taken) == 50

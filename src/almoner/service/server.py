@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -75,8 +76,9 @@ def _work(listener: socket.socket, store: str, token: str | None, name: str) -> 
 def _warm_up(campaign: "Campaign") -> None:
     """So that no request waits for the compiler."""
     from almoner.campaign.explain import explain
+    from almoner.campaign.status import read_status
 
     state = campaign.state
     state.compile()
     explain(state, bytes(8 * len(state.records.columns)), None)
-    campaign.status()
+    read_status(state, time.time())  # `status` would first count every overdue decision.

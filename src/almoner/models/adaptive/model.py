@@ -246,6 +246,8 @@ class Adaptive(Selection):
                     self.revivals.note(arm, clock, outcome, mean, self.deviation(), 1.0) > _LIKELY
                 )
         soonest = self.fitted_at + min(self.observations, ROWS) // 64 + self._least_gap()
+        # An outcome that its silence had already implied is no news.
+        due &= not (self.silent and outcome == self.delays.quiet)
         if due and self.observations > soonest:
             self.next_refit = self.next_full = 0
         if self.observations >= self.next_refit:

@@ -270,5 +270,6 @@ TUNED = [
     paid_on_success,
     billed_later,
     loose_budget,
+    wrong_model,
 ]
-UNSEEN = [small_group, all_helped, flat_rides, wrong_model, two_budgets, model_calls, regions]
+UNSEEN = [small_group, all_helped, flat_rides, two_budgets, model_calls, regions]

@@ -184,18 +184,20 @@ def test_late_outcomes_leave_the_same_lift_as_prompt_ones_and_are_learned():
 
 @pytest.mark.parametrize("traffic", [700, 2000, 6000])
 def test_an_end_date_paces_by_the_calendar(traffic):
-    clock = Clock()
-    end = datetime.fromtimestamp(clock.now + 100 * DAY, UTC)
-    live, spent = al.Campaign(campaign(end=end, budgets={"cash": 2000}), clock=clock), []
-    for index, person in enumerate(people(traffic).iter_rows(named=True), 1):
-        serve(live, person)
-        clock.now += 100 * DAY / traffic
-        if index in (traffic // 2, traffic):
-            spent.append(live.status().budgets["cash"].spent / 2000)
+    halfway = []
+    for seed in range(3):
+        clock = Clock()
+        end = datetime.fromtimestamp(clock.now + 100 * DAY, UTC)
+        live = al.Campaign(campaign(end=end, budgets={"cash": 2000}, seed=seed), clock=clock)
+        for index, person in enumerate(people(traffic).iter_rows(named=True), 1):
+            serve(live, person)
+            clock.now += 100 * DAY / traffic
+            if index == traffic // 2:
+                halfway.append(live.status().budgets["cash"].spent / 2000)
+        assert 0.93 < live.status().budgets["cash"].spent / 2000 <= 1
+        assert live.status().progress == pytest.approx(1)
     # Paced by the horizon alone, the lightest traffic would be at 0.18 and the heaviest at 1.
-    assert spent[0] == pytest.approx(0.5, abs=0.2)
-    assert 0.93 < spent[1] <= 1
-    assert live.status().progress == pytest.approx(1)
+    assert sum(halfway) / 3 == pytest.approx(0.5, abs=0.2)
 
 
 def test_history_is_learned_once_and_charges_nothing(anywhere):

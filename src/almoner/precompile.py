@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 import almoner
 from almoner.campaign.file import read_spec
-from almoner.campaign.file.spec import Feature, LogColumns, Spec
+from almoner.campaign.file.log import LogColumns
+from almoner.campaign.file.spec import Feature, Spec
 from almoner.errors import InputError
 from almoner.models.adaptive.model import Adaptive
 from almoner.policies.catalogue import learners

@@ -15,7 +15,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from almoner.campaign.file import read_spec
-from almoner.campaign.file.spec import Arm, Cost, Fairness, Feature, LogColumns, Reward, Spec
+from almoner.campaign.file.log import LogColumns
+from almoner.campaign.file.spec import Arm, Cost, Fairness, Feature, Reward, Spec
 from almoner.errors import InputError
 
 TEXT = """

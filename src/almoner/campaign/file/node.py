@@ -15,6 +15,10 @@ import msgspec
 from almoner.errors import InputError
 
 MAX_DEPTH = 16
+# Shares and probabilities are written rounded. The 1e-9 lets 0.33 + 0.33 + 0.33 through.
+ROUNDING = 0.01 + 1e-9
+ABOVE_ZERO = math.nextafter(0, 1)
+COLUMN = "a field's name, as text"
 
 Word = TypeVar("Word", bound=str)
 

@@ -9,7 +9,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from almoner.campaign.file.node import Node, as_key, listing, suggest
+from almoner.campaign.file.log import read_log_columns
+from almoner.campaign.file.node import ABOVE_ZERO, COLUMN, ROUNDING, Node, as_key, listing, suggest
 from almoner.campaign.file.spec import (
     VECTOR_COLUMNS,
     Arm,
@@ -17,7 +18,6 @@ from almoner.campaign.file.spec import (
     Cost,
     Fairness,
     Feature,
-    LogColumns,
     Reward,
     Spec,
     Wait,
@@ -33,14 +33,10 @@ MAX_ARM_FEATURES = 64
 MAX_BUDGETS = 100
 MAX_GROUPS = 100
 
-# Shares and probabilities are written rounded. The 1e-9 lets 0.33 + 0.33 + 0.33 through.
-_ROUNDING = 0.01 + 1e-9
-_ABOVE_ZERO = math.nextafter(0, 1)
 _BELOW_ONE = math.nextafter(1, 0)
 _LARGEST = 1e100
 
 _AMOUNT = "an amount of 0 or more"
-_COLUMN = "a field's name, as text"
 _KINDS: tuple[Literal["binary", "number"], ...] = ("binary", "number")
 _DIRECTIONS: tuple[Better, ...] = ("higher", "lower")
 _PAYMENTS: tuple[Literal["on_success"], ...] = ("on_success",)
@@ -68,6 +64,7 @@ def read_spec(source: str | os.PathLike[str] | Mapping[Any, Any] | Spec) -> Spec
         horizon=horizon,
         seed=_seed(root),
         id=_optional_column(top["id"]),
+        unit=_optional_column(top["unit"]),
         holdout=_holdout(top["holdout"]),
         end=_end(top["end"]) if top["end"].given else None,
         wait=_wait(top["wait"], reward) if top["wait"].given else None,
@@ -76,7 +73,7 @@ def read_spec(source: str | os.PathLike[str] | Mapping[Any, Any] | Spec) -> Spec
         budgets=budgets,
         arms=arms,
         fairness=_rules(top["fairness"], budgets, features, arms),
-        log=_log(top["log"], arms) if top["log"].given else None,
+        log=read_log_columns(top["log"], arms) if top["log"].given else None,
         policy=_policy(top["policy"]) if top["policy"].given else None,
     )
     _check_known_in_time(root, spec)
@@ -137,7 +134,7 @@ def _wait(node: Node, reward: Reward) -> Wait:
 
 
 def _optional_column(node: Node) -> str | None:
-    return node.text(_COLUMN) if node.given else None
+    return node.text(COLUMN) if node.given else None
 
 
 def _range(node: Node) -> tuple[float, float]:
@@ -305,7 +302,7 @@ def _rules(
             keys["budget"].expected("the name of a budget")
         budget = keys["budget"].name()
         _check_budget(keys["budget"], budget, budgets)
-        by = keys["by"].text(_COLUMN)
+        by = keys["by"].text(COLUMN)
         if (budget, by) in rules:
             item.refuse(f"a second rule on {budget!r} by {by!r}; keep one")
         rules[budget, by] = Fairness(
@@ -331,8 +328,8 @@ def _shares(node: Node, levels: tuple[str, ...] | None) -> dict[str, float]:
         if unmatched:
             node.refuse(f"every level needs a share; add {listing(unmatched.values())}")
     wanted = "a share above 0 and at most 1"
-    shares = {name: group.number(wanted, _ABOVE_ZERO, 1) for name, group in groups.items()}
-    if abs((total := sum(shares.values())) - 1) > _ROUNDING:
+    shares = {name: group.number(wanted, ABOVE_ZERO, 1) for name, group in groups.items()}
+    if abs((total := sum(shares.values())) - 1) > ROUNDING:
         node.refuse(f"the sum is {total:g}; make it 1")
     return shares
 
@@ -340,32 +337,11 @@ def _shares(node: Node, levels: tuple[str, ...] | None) -> dict[str, float]:
 def _tolerance(node: Node, budget: str, arms: Mapping[str, Arm]) -> float | None:
     wanted = "an amount per head above 0"
     if node.given:
-        return node.number(wanted, _ABOVE_ZERO)
+        return node.number(wanted, ABOVE_ZERO)
     for name, arm in arms.items():
         if budget in arm.cost and arm.cost[budget].declared is None and not arm.retired:
             node.expected(f"{wanted}, as the per-request cost of {name!r} allows no default")
     return None
-
-
-def _log(node: Node, arms: Mapping[str, Arm]) -> LogColumns:
-    keys = node.fields(LogColumns, 'a table such as { arm = "treatment" }')
-    arm, probability = keys["arm"].text(_COLUMN), keys["probability"]
-    if not probability.given:
-        return LogColumns(arm=arm)
-    wanted = "a column's name, or a table of one probability per arm"
-    if not probability.is_table:
-        return LogColumns(arm=arm, probability=probability.text(wanted))
-    nodes = probability.table(wanted)
-    for name, chance in nodes.items():
-        if name not in arms:
-            chance.refuse(f"not an arm; {suggest(name, arms)}")
-    if not nodes:
-        probability.expected(wanted)
-    wanted = "a probability above 0 and at most 1"
-    chances = {name: nodes[name].number(wanted, _ABOVE_ZERO, 1) for name in arms if name in nodes}
-    if (total := sum(chances.values())) > 1 + _ROUNDING:
-        probability.refuse(f"the sum is {total:g}; make it at most 1")
-    return LogColumns(arm=arm, probability=chances)
 
 
 def _policy(node: Node) -> dict[str, Any]:

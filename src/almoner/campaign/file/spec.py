@@ -9,6 +9,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from almoner.campaign.file.log import LogColumns
+
 DEFAULT_POLICY = "AdaptiveThompson"
 
 # The model gets at most this many columns for one vector.
@@ -85,13 +87,6 @@ class Fairness(Struct, frozen=True, kw_only=True):
     tolerance: float | None = None
 
 
-class LogColumns(Struct, frozen=True, kw_only=True):
-    """How to read past decisions. `probability` is a column, or one number per arm."""
-
-    arm: str
-    probability: str | dict[str, float] | None = None
-
-
 class Wait(Struct, frozen=True, kw_only=True):
     """A decision that has had no outcome for this long is given `reward`."""
 
@@ -113,6 +108,7 @@ class Spec(Struct, frozen=True, kw_only=True):
     horizon: int
     seed: int | None = 0
     id: str | None = None
+    unit: str | None = None
     holdout: float = 0.0
     end: datetime | None = None
     wait: Wait | None = None

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from almoner import checks
 from almoner.campaign.features.misfits import miscoded
 from almoner.campaign.file import spec as file
+from almoner.campaign.file.log import LogColumns
 from almoner.campaign.file.node import listing, suggest
 from almoner.errors import InputError
 from almoner.offline.estimate.estimators import Floats, Ints, check_cover
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from almoner.campaign.state import State
 
 # What `almoner export` writes.
-_OWN_LAYOUT = file.LogColumns(arm="arm", probability="probability")
+_OWN_LAYOUT = LogColumns(arm="arm", probability="probability")
 _OWN_MARKS = ("round", "holdout")
 
 _MASKED = (
@@ -130,7 +131,7 @@ def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
     column = layout.probability if isinstance(layout.probability, str) else "probability"
     adaptive = all(map(whole.has, (column, *_OWN_MARKS)))
     if adaptive:  # An export has its own probabilities, whatever [log] says of an older log.
-        layout = file.LogColumns(arm=layout.arm, probability=column)
+        layout = LogColumns(arm=layout.arm, probability=column)
     randomised = isinstance(layout.probability, dict)
     randomised |= whole.has(column) and bool(whole.filled(column).any())
     if spec.log is None and not whole.has(layout.arm):
@@ -196,7 +197,7 @@ def _nonzero(counts: dict[str, int]) -> dict[str, int]:
     return {name: count for name, count in counts.items() if count}
 
 
-def _arms(table: Table, layout: file.LogColumns, names: list[str]) -> Ints:
+def _arms(table: Table, layout: LogColumns, names: list[str]) -> Ints:
     arms = table.codes(layout.arm, names)
     # Probabilities that fall short of 1 say that the experiment had other arms too.
     if not (isinstance(layout.probability, dict) and sum(layout.probability.values()) < 0.989):
@@ -236,7 +237,7 @@ def _check_varies(name: str, field: str, rewards: Floats, blanks: int) -> None:
         )
 
 
-def _probabilities(table: Table, spec: file.Spec, layout: file.LogColumns, arms: Ints) -> Floats:
+def _probabilities(table: Table, spec: file.Spec, layout: LogColumns, arms: Ints) -> Floats:
     given = layout.probability
     if given is None or (spec.log is None and not table.has(str(given))):
         raise InputError(

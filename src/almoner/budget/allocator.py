@@ -20,7 +20,7 @@ class Allocator(Engine):
     scorer: Scorer
     books: Books
     prices: Prices
-    blockers: IntScratch  # Per arm: OPEN, NOT_ALLOWED, KEPT, or the constraint that masks it.
+    blockers: IntScratch  # Per arm: OPEN, the constraint that masks it, or another reason.
     expected: Scratch  # Per arm and budget.
     charges: Scratch  # Per arm: its expected costs at the current prices.
     net: Scratch
@@ -57,7 +57,8 @@ class Allocator(Engine):
         totals.constraints.unit_prices(self.prices.values, weights, self.units)
         if guard.enabled:
             guard.prepare(totals, request, costs)
-        any_open = False
+        for budget in range(len(self.units)):
+            self.units[budget] += books.min_returns[budget]
         for arm in range(request.n_arms):
             blocker = OPEN if request.allows(arm) else NOT_ALLOWED
             if guard.enabled and blocker == OPEN:
@@ -65,9 +66,15 @@ class Allocator(Engine):
                 blocker = guard.blocker(totals, weights, request.costs[arm], maxima)
             self.blockers[arm] = blocker
             self.charges[arm] = dot(self.expected[arm], self.units, len(self.units))
-            any_open |= blocker == OPEN
-        later, holds = books.horizon - books.rounds - 1, totals.open_holds
-        books.provision.mask(request, costs, self.expected, guard.room, holds, later, self.blockers)
+        books.limits.mask(request, costs, self.expected, self.charges, self.blockers)
+        ends, holds = books.horizons, totals.open_holds
+        books.provision.mask(
+            request, costs, self.expected, guard.room, holds, ends, books.rounds + 1, self.blockers
+        )
+        books.limits.force(request, self.expected, self.blockers)
+        any_open = False
+        for arm in range(request.n_arms):
+            any_open |= self.blockers[arm] == OPEN
         return any_open
 
     @kernel
@@ -113,7 +120,9 @@ class Allocator(Engine):
             )
         holds = books.totals.open_holds
         books.provision.note(request, self.scorer.costs, self.expected, holds, arm)
+        books.limits.note()
         books.rounds += 1
+        books.bands.note(request.groups, books.horizons, books.rounds, books.queued)
         self.scorer.commit(request, arm)
         if self.prices.age(books) > 0:
             self.prices.step(books, self.scorer, request, self.expected[arm], self.random)
@@ -127,6 +136,7 @@ class Allocator(Engine):
     def update(self, request: Request, arm: int, reward: float, costs: Floats) -> None:
         learned, totals, weights = self.scorer.costs, self.books.totals, self.books.weights
         if learned.learned_later:
+            learned.size(request)
             totals.constraints.weigh(request.groups, weights)
             totals.release(weights, learned.maxima[arm])
             totals.constraints.count(request.groups, learned.waiting[arm], -1)
@@ -136,4 +146,4 @@ class Allocator(Engine):
 
     @kernel(inline=True)
     def price(self, budget: int) -> float:
-        return float(self.prices.values[budget])
+        return float(self.prices.values[budget] + self.books.min_returns[budget])

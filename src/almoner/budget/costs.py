@@ -13,6 +13,8 @@ from almoner.models.request import Request
 
 # A bill is learned as a share of its maximum, and as no more than this.
 LARGEST_SHARE = 2.0
+# Stands for a maximum that each request gives, and is the least that one counts as.
+SIZED = 1e-100
 
 
 class Costs(Part):
@@ -20,6 +22,7 @@ class Costs(Part):
 
     # Per arm and budget: the most that can be added later. One row serves all arms.
     maxima: Final[Floats]
+    sized: Final[Ints]  # The cells of `maxima` that a request's last terms fill.
     learned_later: Final[bool]
     overruns: Ints  # Per budget: how many reported costs were above their maximum.
     waiting: Ints  # Per arm: its unsettled decisions, as `Constraints.count` lays them out.
@@ -27,12 +30,20 @@ class Costs(Part):
 
     def __init__(self, maxima: Floats, slots: int = 0) -> None:
         self.maxima, self.learned_later = maxima, bool(maxima.any())
+        self.sized = np.flatnonzero(maxima == SIZED)
         self.settled, self.overruns = np.zeros(maxima.shape[1]), np.zeros(maxima.shape[1], np.int64)
         self.waiting = np.zeros((len(maxima) * self.learned_later, slots), np.int64)
 
     @kernel(inline=True)
     def row(self, arm: int) -> int:
         return min(arm, len(self.maxima) - 1)
+
+    @kernel(inline=True)
+    def size(self, request: Request) -> None:
+        """Set the maxima that come with the request."""
+        first = len(request.terms) - len(self.sized)
+        for i in range(len(self.sized)):
+            self.maxima.flat[self.sized[i]] = max(request.terms[first + i], SIZED)
 
     @kernel(inline=True)
     def worst(self, request: Request, arm: int, budget: int) -> float:
@@ -74,7 +85,10 @@ class LearnedCosts(Costs):
     def match(self, old: "LearnedCosts") -> tuple[Ints, Ints, Floats]:
         """The blocks that both have, by our numbers and by theirs, and their maxima over ours."""
         corner = tuple(map(slice, old.maxima.shape))
+        for costs in self, old:
+            costs.maxima.flat[costs.sized] = SIZED
         both = (self.blocks[corner] >= 0) & (old.blocks >= 0)
+        both &= (self.maxima[corner] == SIZED) == (old.maxima == SIZED)
         ratios = old.maxima[both] / self.maxima[corner][both]
         return self.blocks[corner][both], old.blocks[both], ratios
 
@@ -88,6 +102,7 @@ class LearnedCosts(Costs):
 
     @kernel
     def expect(self, request: Request, model: Model, mirrored: bool, expected: Floats) -> None:
+        self.size(request)
         self.prepare(request)
         for arm in range(request.n_arms):
             for budget in range(self.maxima.shape[1]):

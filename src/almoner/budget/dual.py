@@ -27,6 +27,7 @@ class Dual(Part):
 
     scores: Floats  # −∞ where an arm cannot be had.
     costs: Floats
+    weights: Floats  # Of the rows, with a mean of 1.
     cells: Ints
     n_rows: int
     n_cells: int
@@ -53,7 +54,7 @@ class Dual(Part):
         cells = min(rows, math.prod(constraints.sizes.tolist()))
         checks.fits_in_memory("mixes of groups × budgets²", cells, n_budgets, n_budgets)
         self.scores, self.costs = np.zeros((rows, n_arms)), np.zeros((rows, n_arms, n_budgets))
-        self.cells = np.zeros(rows, np.int64)
+        self.cells, self.weights = np.zeros(rows, np.int64), np.ones(rows)
         self.cell_groups = np.zeros((cells, len(constraints.sizes)), np.int64)
         self.cell_weights = np.zeros((cells, count))
         self.cell_prices, self.cell_spend = np.zeros((2, cells, n_budgets))
@@ -86,6 +87,14 @@ class Dual(Part):
             self.n_cells += 1
         self.cells[self.n_rows] = found
         self.n_rows += 1
+
+    @kernel
+    def mean_weight(self, j: int) -> float:
+        """A constraint's weight, over the rows."""
+        total = 0.0
+        for row in range(self.n_rows):
+            total += self.weights[row] * self.cell_weights[self.cells[row], j]
+        return total / self.n_rows
 
     @kernel
     def minimise(
@@ -132,12 +141,13 @@ class Dual(Part):
                 second = max(second, min(top, value))
                 best = arm if value > top else best
                 top = max(top, value)
-            total += top
+            weight = self.weights[row]
+            total += weight * top
             if second > top - FAR_BEHIND * temperature:
-                total += self._mix(row, top, temperature)
+                total += weight * self._mix(row, top, temperature)
             else:
                 for budget in range(n_budgets):
-                    spend[cell, budget] += costs[row, best, budget]
+                    spend[cell, budget] += weight * costs[row, best, budget]
         for i in range(self.n_cells * n_budgets * n_budgets if temperature > 0.0 else 0):
             self.cell_covariance.flat[i] /= temperature
         return total / self.n_rows + dot(prices, self.allowances, len(prices))
@@ -158,10 +168,10 @@ class Dual(Part):
             for arm in range(len(shares)):
                 mean += shares[arm] * costs[arm, b]
             spend[b] = mean / total
-            self.cell_spend[self.cells[row], b] += spend[b]
+            self.cell_spend[self.cells[row], b] += self.weights[row] * spend[b]
         for arm in range(len(shares)):
             for b in range(len(spend) if shares[arm] > 0.0 else 0):
-                apart = shares[arm] / total * (costs[arm, b] - spend[b])
+                apart = self.weights[row] * shares[arm] / total * (costs[arm, b] - spend[b])
                 for c in range(len(spend)):
                     covariance[b, c] += apart * (costs[arm, c] - spend[c])
         return temperature * math.log(total)

@@ -1,15 +1,17 @@
 """What every pacer offers. A pacer sets the prices that spread a budget over the horizon."""
 
-from typing import Final
+from typing import Any, Final
 
 import numpy as np
 
 from almoner.budget.guard import Guard
 from almoner.budget.provision import Provision
+from almoner.budget.rules.bands import FixedBands
 from almoner.budget.rules.constraints import Constraints
+from almoner.budget.rules.limits import NoLimits
 from almoner.budget.scorer import Scorer
 from almoner.budget.totals import Totals
-from almoner.compiled import Floats, Part, Random, Scratch, kernel
+from almoner.compiled import Derived, Floats, Part, Random, Scratch, kernel
 from almoner.models.request import Request, Shape
 from almoner.recipes import Recipe
 
@@ -20,20 +22,30 @@ class Books(Part):
     totals: Totals
     guard: Guard
     provision: Provision
+    bands: FixedBands
+    limits: Any  # `NoLimits`, or `Limits` under a pacer that can price them.
+    min_returns: Final[Floats]  # Per budget: the reward asked of a unit even when there is plenty.
     rounds: int
     horizon: float  # How many rounds the budget must last, from the start.
+    horizons: Derived[Floats]  # The same per budget, as it is forecast for this request.
+    queued: Derived[float]  # The requests that wait behind this one.
     served_share: float  # The share of rounds that are not held out with the fallback.
     weights: Scratch  # Each constraint's weight for the current request.
 
     def __init__(self, totals: Totals, guard: Guard, horizon: int) -> None:
         self.totals, self.guard, self.horizon = totals, guard, horizon
         self.served_share, self.weights = 1.0, np.zeros(len(totals.gross))
-        self.provision = Provision()
+        self.provision, self.bands, self.limits = Provision(), FixedBands(), NoLimits()
+        self.min_returns, self.horizons = np.zeros((2, totals.constraints.n_budgets))
+        self.derive()
+
+    def derive(self) -> None:
+        self.horizons[:], self.queued = self.horizon, 0.0
 
     @kernel(inline=True)
-    def remaining(self) -> float:
+    def remaining(self, budget: int) -> float:
         """The rounds left in which to spend. Past the horizon, one always remains."""
-        return max((self.horizon - self.rounds) * self.served_share, 1.0)
+        return float(max((self.horizons[budget] - self.rounds) * self.served_share, 1.0))
 
     @kernel(inline=True)
     def held_out(self, budget: int) -> float:
@@ -43,13 +55,15 @@ class Books(Part):
     @kernel
     def allow(self, allowances: Floats) -> None:
         """What each total may grow by per remaining round, once the holdout is paid for."""
-        constraints, remaining = self.totals.constraints, self.remaining()
+        constraints = self.totals.constraints
         for j in range(len(allowances)):
+            remaining = self.remaining(constraints.source[j])
             allowances[j] = (constraints.caps[j] - self.totals.committed(j)) / remaining
         for budget in range(constraints.n_budgets):
             allowances[budget] -= self.held_out(budget) / self.served_share
         for rule in range(len(constraints.sizes)):
             reserve = self.guard.reserve(self.totals, rule)
+            remaining = self.remaining(constraints.budget(rule))
             for group in range(constraints.sizes[rule]):
                 allowances[constraints.lower(rule, group)] -= reserve / remaining
 

@@ -34,12 +34,13 @@ class Provision(Part):
         expected: Floats,
         room: Floats,
         holds: Floats,
-        later: float,
+        horizons: Floats,
+        round: int,
         blockers: Ints,
     ) -> None:
-        """Mark as KEPT the arms that would leave too little `room` for the `later` requests.
+        """Mark as KEPT the arms that would leave too little `room` for the requests after `round`.
 
-        `holds` counts each budget's open holds.
+        Per budget, `holds` counts the open holds, and `horizons` has the round to last until.
         """
 
     @kernel(inline=True)
@@ -77,10 +78,14 @@ class FallbackProvision(Provision):
         expected: Floats,
         room: Floats,
         holds: Floats,
-        later: float,
+        horizons: Floats,
+        round: int,
         blockers: Ints,
     ) -> None:
-        for budget in range(len(self.means) if blockers[0] == OPEN and later > 0.0 else 0):
+        for budget in range(len(self.means) if blockers[0] == OPEN else 0):
+            later = horizons[budget] - round
+            if later <= 0.0:
+                continue
             mean, variance = self._with(request, costs, expected, budget)
             most, margin = costs.maxima[0, budget], _MARGIN * math.sqrt(later * variance)
             # While outcomes lag, giving everyone the fallback would open this many more holds.

@@ -92,6 +92,7 @@ class Scorer(Part):
     @kernel(inline=True)
     def learn(self, request: Request, arm: int, reward: float, bills: Floats) -> None:
         """Teach both models an outcome. A bill of NaN teaches nothing."""
+        self.costs.size(request)
         for budget in range(len(bills)):
             self.costs.learn(request, arm, budget, math.nan, bills[budget])
         self.update(request, arm, reward)

@@ -2,15 +2,22 @@
 
 import inspect
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from almoner.budget.costs import SIZED
+from almoner.budget.pacer import Pacer
+from almoner.budget.pacers.resolved import Resolved
+from almoner.budget.pacers.seasonal import SeasonalPrices
 from almoner.budget.provision import FallbackProvision
+from almoner.budget.rules.bands import Bands
 from almoner.budget.rules.parity import Parity
 from almoner.campaign.features.arms import arm_features
 from almoner.campaign.file.node import suggest
-from almoner.campaign.file.spec import DEFAULT_POLICY, Spec
+from almoner.campaign.file.spec import DEFAULT_POLICY, Cost, Spec
+from almoner.campaign.limits.meters import compiled_limits
 from almoner.compiled import Floats
 from almoner.errors import InputError
 from almoner.models.request import Shape
@@ -18,6 +25,9 @@ from almoner.policies.budgeted import Budgeted
 from almoner.policies.catalogue import find_learner, learners
 from almoner.policies.policy import Policy
 from almoner.recipes import rebuild
+
+# The rows that a campaign with a schedule prices by, and what stands for a horizon that it lacks.
+_SAMPLE, _ENDLESS = 3000, 10**12
 
 
 def assemble(spec: Spec, shape: Shape, blind: bool = False) -> Budgeted:
@@ -31,15 +41,19 @@ def assemble(spec: Spec, shape: Shape, blind: bool = False) -> Budgeted:
     dearest = declared_costs(spec).max(axis=0)
     policy = Budgeted(
         inner,
-        list(spec.budgets.values()),
-        spec.horizon,
+        list(spec.totals.values()),
+        spec.horizon or _ENDLESS,
         pacer=pacer,
         parity=_parity(spec, dearest),
-        max_costs=_cost_table(spec, lambda cost: cost.max),
-        success_costs=_cost_table(spec, lambda cost: cost.paid and cost.amount),
+        max_costs=_later_costs(spec, lambda cost: cost.max is not None),
+        success_costs=_later_costs(spec, lambda cost: cost.paid is not None),
         dearest=dearest,
         blind=blind,
     )
+    _set_rules(spec, policy, dearest)
+    if not blind:  # Its scores are not rewards.
+        policy.engine.books.min_returns[:] = [budget.min_return for budget in spec.terms.values()]
+    _set_pacer(spec, shape, policy, pacer or Resolved())
     if spec.reward.better == "lower":
         policy.engine.scorer.prefer_lower(*spec.reward.range or (0.0, 1.0))
     if spec.wait is not None:
@@ -59,7 +73,41 @@ def declared_costs(spec: Spec) -> Floats:
     return np.where(offered[:, None], _cost_table(spec, lambda cost: cost.declared), 0.0)
 
 
-def _cost_table(spec: Spec, amount: Any) -> Floats:
+def _set_rules(spec: Spec, policy: Budgeted, dearest: Floats) -> None:
+    books = policy.engine.books
+    books.bands = bands = Bands(books.totals.constraints)
+    for index, (rule, parity) in enumerate(zip(spec.fairness, policy.parity, strict=True)):
+        if spec.terms[rule.budget].every:
+            payment = float(dearest[parity.budget])
+            least = parity.smallest_tolerance(payment, 1)
+            bands.grow(index, least, rule.tolerance or 0.0, 0.0 if rule.tolerance else payment)
+    if spec.scheduled:
+        books.limits = compiled_limits(spec)
+
+
+def _set_pacer(spec: Spec, shape: Shape, policy: Budgeted, pacer: Pacer) -> None:
+    engine = policy.engine
+    if spec.scheduled and isinstance(pacer, Resolved):
+        constraints, rows = engine.books.totals.constraints, pacer.window or _SAMPLE
+        engine.prices = SeasonalPrices(constraints, rows, shape, len(spec.limits))
+    elif spec.renews or spec.limits:
+        raise InputError(
+            "policy.pacer: only Resolved can pace budgets that renew, and limits; leave it out"
+        )
+    elif shape.n_terms:
+        engine.prices.reserve(shape)
+
+
+def _later_costs(spec: Spec, chosen: Callable[[Cost], bool]) -> Floats:
+    """A retired arm's requests no longer give a size."""
+    table = _cost_table(
+        spec, lambda cost: chosen(cost) and (SIZED if cost.source else cost.declared)
+    )
+    retired = np.array([arm.retired for arm in spec.arms.values()])
+    return np.where(retired[:, None] & (table == SIZED), 0.0, table)
+
+
+def _cost_table(spec: Spec, amount: Callable[[Cost], float | None]) -> Floats:
     table = np.zeros((len(spec.arms), len(spec.budgets)))
     for row, arm in zip(table, spec.arms.values(), strict=True):
         row[:] = [(name in arm.cost and amount(arm.cost[name])) or 0.0 for name in spec.budgets]
@@ -80,7 +128,7 @@ def _learner(spec: Spec, shape: Shape, options: dict[str, Any]) -> Policy:
     for key in known.keys() & options.keys():
         raise InputError(f"{key} follows from the rest of the file; leave it out")
     taken = inspect.signature(maker.__init__).parameters
-    if "horizon" in taken:
+    if "horizon" in taken and spec.horizon:
         options.setdefault("horizon", spec.horizon)
     policy: Policy = rebuild(
         {"name": name, **options, **{key: known[key] for key in known if key in taken}}
@@ -95,6 +143,9 @@ def _parity(spec: Spec, dearest: Floats) -> list[Parity]:
     for index, rule in enumerate(spec.fairness):
         budget, shares = list(spec.budgets).index(rule.budget), list(rule.shares.values())
         payment, tolerance = float(dearest[budget]), rule.tolerance
+        if spec.horizon is None or spec.terms[rule.budget].every:
+            rules.append(Parity(budget, shares, 2 * max(payment, SIZED) / min(shares)))
+            continue  # Its caps are set as each period's decisions come.
         if tolerance is None:
             least = Parity(budget, shares, 0.0).smallest_tolerance(payment, spec.horizon)
             tolerance = max(payment / math.sqrt(spec.horizon), least)

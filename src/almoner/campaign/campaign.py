@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
-from almoner.campaign import expiry, pacing, standings
+from almoner.campaign import expiry, standings
 from almoner.campaign.amend import amend
 from almoner.campaign.answers import Decision, Receipt, Standing
 from almoner.campaign.explain import ArmExplanation, explain
@@ -117,20 +117,20 @@ class Campaign:
         with ledger.writing:
             state = ledger.state
             row = state.records.read(record)
+            keys = state.records.read_keys(record) if state.records.key_fields else None
             flags = None if allowed is None else state.inputs.allowed(allowed)
             if id is None:
                 id = key = ""
             else:
                 check_unreserved(id := read_id(id))
                 alike = ledger.find(key := id_key(id))
-                if alike and (known := standings.recognise(state, id, row, alike)):
+                if alike and (known := standings.recognise(state, id, row, keys, alike)):
                     return _decision(state, known.ticket, True, known.cancelled)
-            now, horizon = self._clock(), None
-            if state.timed:
+            now = self._clock()
+            if state.spec.wait is not None:
                 expiry.expire_some(ledger, now)
-                horizon = pacing.expected_horizon(state, now, 1)
-            ticket = Ticket(id, key, state.version, now, row, flags, horizon)
-            state.take_one(event := Event(ticket, now))
+            ticket = Ticket(id, key, state.version, now, row, flags, keys=keys)
+            ledger.take_one(event := Event(ticket, now))
             if not id:
                 ticket.id = ticket.key = f"{AUTOMATIC}{ticket.round}"
             ledger.write(event)
@@ -215,17 +215,19 @@ class Campaign:
         """Where the campaign stands. Like `explain`, `history` and `export`, it changes nothing."""
         now = self._clock()
         with expiry.as_of(self._ledger, now) as present:
-            return read_status(present.state, now)
+            return read_status(present.state, present.tallies, now)
 
     def explain(
         self, record: Mapping[str, Any], allowed: Iterable[str] | None = None
     ) -> dict[str, ArmExplanation]:
         """Per arm: expected reward and cost, price, probability and any mask."""
         now = self._clock()
-        with expiry.as_of(self._ledger, now) as (state, _, _):
+        with expiry.as_of(self._ledger, now) as (state, _, _, tallies):
             row, flags = state.records.read(record), state.inputs.allowed(allowed)
-            with state.paced(pacing.expected_horizon(state, now, 1)):
-                return explain(state, row, flags)
+            keys = state.records.read_keys(record)
+            return explain(
+                state, Ticket("", "", state.version, now, row, flags, keys=keys), tallies
+            )
 
     def history(self, id: str | int) -> list[Standing]:
         """All that the ledger has recorded of one decision, oldest first."""
@@ -284,7 +286,7 @@ class Campaign:
                 raise InputError("give a reward, costs or both")
             now = self._clock()
             if event := standings.reported(last, now, state.spec.wait, reward, bills, correcting):
-                state.take_one(event)
+                ledger.take_one(event)
                 ledger.write(event)
 
 

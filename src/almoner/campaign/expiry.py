@@ -1,15 +1,16 @@
 """The waiting time. A call that writes records the expiries due; one that reads counts them."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import takewhile
 from typing import NamedTuple
 
 from almoner.campaign import standings
 from almoner.campaign.ledger.events import Event
 from almoner.campaign.ledger.ledger import Ledger, Waiting
-from almoner.campaign.state import State
+from almoner.campaign.limits.tally import Tallies
+from almoner.campaign.state import NO_STRAY, State
 
 # How many decisions one look may expire. One request takes the first three looks at most.
 _LOOKS, _BULK_LOOK = (16, 128, 1024), 8192
@@ -23,6 +24,7 @@ class Present(NamedTuple):
     state: State
     last: int
     expiries: list[Event]
+    tallies: Tallies
 
 
 def expire_some(ledger: Ledger, now: float, looks: tuple[int, ...] = _LOOKS) -> bool:
@@ -49,27 +51,33 @@ def expire_all(ledger: Ledger, now: float) -> None:
 def as_of(ledger: Ledger, now: float, private: bool = False) -> Iterator[Present]:
     """The campaign as the next decision would find it. Only a `private` state may be changed."""
     with ledger.reading:
-        state, last = ledger.state, ledger.head
+        state, last, tallies = ledger.state, ledger.head, Tallies(ledger.tallies)
         if not private and (_settled(state, now) or _nothing_due(ledger, state, now)):
-            yield Present(state, last, [])
+            yield Present(state, last, [], tallies)
             return
         state = state.copy()
     expiries, finished = list[Event](), _settled(state, now)
     while not finished:
         events, finished = _look(ledger, state, now, last, _BULK_LOOK)
-        state.take(events)
+        state.take(events, tallies)
         expiries += events
-    yield Present(state, last, expiries)
+    yield Present(state, last, expiries, tallies)
 
 
 def _settled(state: State, now: float) -> bool:
-    return state.spec.wait is None or now - state.spec.wait.duration < state.next_due
+    if state.spec.wait is None:
+        return True
+    return (
+        now - state.spec.wait.duration < min(state.next_due, state.stray[1])
+        and state.next_due <= now
+    )
 
 
 def _nothing_due(ledger: Ledger, state: State, now: float) -> bool:
-    due, finished = _sweep(ledger, state, now, ledger.head, 1, _BULK_LOOK * _SPAN)
+    marks = state.swept, state.next_due, state.stray
+    due, finished = _sweep(ledger, state, now, ledger.head, _LOOKS[0], _BULK_LOOK * _SPAN)
     if due:
-        state.swept = due[0].seq - 1
+        state.swept, state.next_due, state.stray = marks
     return finished and not due
 
 
@@ -88,11 +96,22 @@ def _sweep(
     ledger: Ledger, state: State, now: float, last: int, most: int, span: int
 ) -> tuple[list[Waiting], bool]:
     assert state.spec.wait is not None
-    cutoff, until = now - state.spec.wait.duration, min(state.swept + span, last)
+    cutoff = now - state.spec.wait.duration
+    if state.stray[1] <= cutoff:
+        state.swept, state.next_due, state.stray = state.stray[0] - 1, -math.inf, NO_STRAY
+    until = min(state.swept + span, last)
     waiting = ledger.waiting(state.swept, until, most, last) if until > state.swept else []
-    due = list(takewhile(lambda decision: decision.decided_at <= cutoff, waiting))
-    if len(due) < len(waiting):
-        state.swept, state.next_due = waiting[len(due)].seq - 1, waiting[len(due)].decided_at
-        return due, True
-    state.swept = due[-1].seq if len(due) == most else until
+    due = [decision for decision in waiting if decision.decided_at <= cutoff]
+    # The sweep stops at the first that is not due, unless that was stamped ahead of its turn.
+    passed = due[-1].seq if due else 0
+    for index, decision in enumerate(waiting):
+        if decision.decided_at <= cutoff:
+            continue
+        if decision.seq > passed and decision.decided_at <= now:
+            state.swept = decision.seq - 1
+            state.next_due = min(later.decided_at for later in waiting[index:])
+            return due, True
+        state.stray = state.stray[0] or decision.seq, min(state.stray[1], decision.decided_at)
+    state.swept = waiting[-1].seq if len(waiting) == most else until
+    state.next_due = -math.inf
     return due, state.swept == last

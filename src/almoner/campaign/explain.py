@@ -1,19 +1,22 @@
 """Why a request would get what it gets."""
 
-import numpy as np
 from msgspec import Struct
 
 from almoner.budget.allocator import NOT_ALLOWED
 from almoner.budget.guard import OPEN
+from almoner.budget.outlook import ROOM, SHORT
 from almoner.budget.provision import KEPT
-from almoner.campaign.lottery import Lottery
+from almoner.budget.rules.limits import FORCED, LIMITED
+from almoner.campaign.ledger.events import Ticket
+from almoner.campaign.limits.status import describe
+from almoner.campaign.limits.tally import Tallies
 from almoner.campaign.state import State
-from almoner.compiled import Floats, kernel
 from almoner.models.request import Request
 
 
 class ArmExplanation(Struct, frozen=True):
-    """`price` is the reward that the arm's expected costs could earn elsewhere, parity included.
+    """`price` is the reward that the arm's expected costs could earn elsewhere, with parity's and
+    the limits' part in that.
 
     An arm tends to be drawn when its expected reward less its price is the highest or, where
     lower is better, when their sum is the lowest.
@@ -26,43 +29,33 @@ class ArmExplanation(Struct, frozen=True):
     masked: str | None
 
 
-@kernel
-def _weigh(engine: Lottery, request: Request, table: Floats) -> None:
-    engine.weigh(request)
-    for arm in range(request.n_arms):
-        table[arm, 0] = engine.allocator.scorer.expected(request, arm)
-        table[arm, 1] = engine.chance(request, arm)
-
-
-def explain(state: State, row: bytes, allowed: bytes | None) -> dict[str, ArmExplanation]:
-    allocator, table = state.engine.allocator, np.zeros((state.shape.n_arms, 2))
-    request, tally = Request(state.shape), state.engine.tally.state
-    state.encoder.encode(np.frombuffer(row).copy(), request)
-    if allowed is not None:
-        request.restricted, request.allowed[:] = True, np.frombuffer(allowed, np.bool_)
-    _weigh(state.engine, request, table)
-    state.engine.tally.state = tally
+def explain(state: State, ticket: Ticket, tallies: Tallies) -> dict[str, ArmExplanation]:
+    allocator, table = state.engine.allocator, state.weigh(ticket, tallies)
     return {
         name: ArmExplanation(
             float(table[arm, 0]),
             dict(zip(state.budgets, allocator.expected[arm].tolist(), strict=True)),
             float(allocator.charges[arm]),
             float(table[arm, 1]),
-            _why_masked(state, request, arm),
+            _why_masked(state, ticket, arm),
         )
         for arm, name in enumerate(state.arms.names)
     }
 
 
-def _why_masked(state: State, request: Request, arm: int) -> str | None:
-    allocator = state.engine.allocator
+def _why_masked(state: State, ticket: Ticket, arm: int) -> str | None:
+    allocator, request = state.engine.allocator, state.request
     blocker, constraints = allocator.blockers[arm], allocator.books.totals.constraints
     if not state.encoder.offered[arm]:
         return "retired"
     if blocker == KEPT:
         return "what is left is kept so that every remaining request can have the fallback"
+    if blocker == NOT_ALLOWED and not (ticket.allowed and not ticket.allowed[arm]):
+        return f"only if {state.spec.arms[state.arms.names[arm]].only_if}, which is no here"
     if blocker in (OPEN, NOT_ALLOWED):
         return None if blocker == OPEN else "not allowed for this request"
+    if blocker <= FORCED:
+        return _why_limited(state, request, arm, blocker)
     costs, budget = allocator.scorer.costs, constraints.source[blocker]
     worst = costs.worst(request, arm, int(budget))
     spent, held, _ = allocator.books.totals.amounts()
@@ -78,3 +71,19 @@ def _why_masked(state: State, request: Request, arm: int) -> str | None:
         f"paying {worst:.12g} of {rule.budget} could put {rule.by} {list(rule.shares)[group]!r} "
         f"too far {'behind' if behind else 'ahead of'} the others"
     )
+
+
+def _why_limited(state: State, request: Request, arm: int, blocker: int) -> str:
+    limits, costs = state.engine.allocator.books.limits, state.engine.allocator.scorer.costs
+    index = limits.forcing if blocker == FORCED else LIMITED - blocker
+    limit, terms = state.spec.limits[index], request.terms[limits.firsts[index] :]
+    name = f"limits[{index}] ({describe(limit)})"
+    if blocker == FORCED:
+        return (
+            f"{name} is short by {terms[SHORT]:.12g} with little time left, and needs another arm"
+        )
+    if not limit.budget:
+        return f"{name} is used up"
+    worst = costs.worst(request, arm, int(limits.budgets[index]))
+    left = max(terms[ROOM], 0.0)
+    return f"it may cost {worst:.12g} of {limit.budget}, and {name} has {left:.12g} left"

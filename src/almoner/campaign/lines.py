@@ -41,8 +41,11 @@ class Lines:
         self._unpriced = padded(None, self._count, _NAN, 2)  # As many blanks as two lists of bills.
         self._money, arms = 16 * self._count, 8 * steps.request.n_arms
         amounts = f"{self._money}s"
-        self._pack = struct.Struct(f"{HEAD}d{self._row}s{3 * amounts}{arms}s").pack_into
-        self._drawn = struct.Struct(f"4d{8 * steps.money - 32}x{amounts}{self._money}x{arms}s")
+        rest = f"{8 * self._count}s{8 * (steps.arms - steps.outlook)}s{arms}s"
+        self._pack = struct.Struct(f"{HEAD}d{self._row}s{3 * amounts}{rest}").pack_into
+        between = 8 * (steps.arms - steps.money) - self._money
+        self._drawn = struct.Struct(f"5d{8 * steps.money - 40}x{amounts}{between}x{arms}s")
+        self._sizes = steps.tariffs.sizes if steps.tariffs.any_sized else None
         self._priced = struct.Struct(f"{8 * steps.money}x{amounts}")
 
     def put(self, event: Event, start: int) -> None:
@@ -51,14 +54,17 @@ class Lines:
         if len(row) != self._row:
             raise damaged(event)
         money = self._unpriced if money is None else self._amounts(event, money, 0.0, 2)
+        forecast = _NAN if ticket.forecast is None else ticket.forecast
         # What is packed short is filled with zeros.
         if before is None:
             horizon, mask = ticket.horizon, ticket.allowed
+            outlook = ticket.outlook if ticket.version == self._version else None
             self._pack(
-                self._bytes, start, ticket.round, ticket.arm, ticket.side, 0.0, ticket.version,
-                event.kind, NEW, _NAN, _NAN, _NAN if horizon is None else horizon,
+                self._bytes, start, ticket.round, ticket.arm, ticket.side, 0.0, forecast,
+                ticket.version, event.kind, NEW, _NAN, _NAN, _NAN if horizon is None else horizon,
                 0.0 if mask is None else 1.0, ticket.decided_at, event.at,
-                row, self._unpriced, money, b"", b"" if mask is None else _flags(mask),
+                row, self._unpriced, money, b"", b"", outlook or b"",
+                b"" if mask is None else _flags(mask),
             )  # fmt: skip
             return
         reward, learned, was = event.counted, before.counted, before.money
@@ -68,17 +74,18 @@ class Lines:
         if event.bills is not None:
             bills = b"".join(self._amounts(event, e.bills, _NAN, 1) for e in (event, before))
         self._pack(
-            self._bytes, start, ticket.round, ticket.arm, ticket.side, 0.0, ticket.version,
-            event.kind, before.kind, _NAN if reward is None else reward,
+            self._bytes, start, ticket.round, ticket.arm, ticket.side, 0.0, forecast,
+            ticket.version, event.kind, before.kind, _NAN if reward is None else reward,
             _NAN if learned is None else learned, _NAN, 0.0, ticket.decided_at, event.at,
-            row, bills, money, was, b"",
+            row, bills, money, was, self._sizes(ticket) if self._sizes else b"", b"", b"",
         )  # fmt: skip
 
     def get(self, event: Event, start: int) -> None:
         """Give a new event its money and, if it is a decision, its draw."""
         if event.before is None:
             ticket, drawn = event.ticket, self._drawn.unpack_from(self._bytes, start)
-            round, arm, side, ticket.probability, event.money, ticket.probabilities = drawn
+            round, arm, side, ticket.probability, ticket.forecast, event.money, chances = drawn
+            ticket.probabilities = chances
             ticket.round, ticket.arm, ticket.side = _whole(round), _whole(arm), _whole(side)
         else:
             (event.money,) = self._priced.unpack_from(self._bytes, start)

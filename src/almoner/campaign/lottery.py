@@ -7,8 +7,10 @@ import numpy as np
 
 from almoner.budget.allocator import Allocator
 from almoner.budget.guard import OPEN
-from almoner.compiled import Floats, Random, Scratch, kernel
+from almoner.budget.rules.limits import FORCED
+from almoner.compiled import Derived, Floats, Random, Scratch, kernel
 from almoner.compiled.arrays import fill
+from almoner.compiled.random import derive_seed
 from almoner.exploration.learner import Engine
 from almoner.models.request import Request, Shape
 
@@ -34,6 +36,7 @@ class Lottery(Engine):
     allocator: Allocator
     holdout: Final[float]
     tally: Random
+    salt: Derived[int]  # Fixes which units are held out.
     probability: float  # Of the last arm proposed.
     side: int  # The last proposal's side of the holdout.
     probabilities: Scratch
@@ -50,6 +53,7 @@ class Lottery(Engine):
     def reseed(self, *path: int) -> None:
         super().reseed(*path)
         self.allocator.reseed(*path, 1)
+        self.salt = derive_seed(*path, 2)
 
     @kernel
     def weigh(self, request: Request) -> bool:
@@ -80,7 +84,7 @@ class Lottery(Engine):
     @kernel(inline=True)
     def chance(self, request: Request, arm: int) -> float:
         """An arm's probability, holdout included, after `weigh`."""
-        holdout = self.holdout if self.allocator.blockers[0] == OPEN else 0.0
+        holdout = self.holdout if self._may_hold_out() else 0.0
         drawn = (1.0 - holdout) * self.probabilities[arm] + (holdout if arm == 0 else 0.0)
         return float(min(drawn, 1.0))
 
@@ -88,8 +92,12 @@ class Lottery(Engine):
     def propose(self, request: Request) -> int:
         if not self.weigh(request):
             return -1
-        self.side = HELD_OUT if self.random.uniform() < self.holdout else SERVED
-        if self.allocator.blockers[0] != OPEN:
+        luck = self.random.uniform()
+        if request.unit > 0.0:
+            self.tally.state = int(request.unit * 2.0**53) ^ self.salt
+            luck = self.tally.uniform()
+        self.side = HELD_OUT if luck < self.holdout else SERVED
+        if not self._may_hold_out():
             self.side = EXEMPT
         chosen, left = 0, self.random.uniform()
         for arm in range(0 if self.side == HELD_OUT else request.n_arms):
@@ -114,6 +122,11 @@ class Lottery(Engine):
     @kernel(inline=True)
     def price(self, budget: int) -> float:
         return self.allocator.price(budget)
+
+    @kernel(inline=True)
+    def _may_hold_out(self) -> bool:
+        """A floor is met from those who are served."""
+        return bool(self.allocator.blockers[0] == OPEN or self.allocator.blockers[0] == FORCED)
 
     @kernel(inline=True)
     def _doubt(self, request: Request, arm: int, winner: int) -> float:

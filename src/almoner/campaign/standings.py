@@ -4,7 +4,7 @@ import math
 from array import array
 from collections.abc import Sequence
 
-from almoner.campaign.features.likeness import could_be_copy, same_record
+from almoner.campaign.features.likeness import could_be_copy, same_keys, same_record
 from almoner.campaign.file.spec import Wait
 from almoner.campaign.ledger.events import (
     CANCELLED,
@@ -19,7 +19,9 @@ from almoner.campaign.state import State
 from almoner.errors import InputError
 
 
-def recognise(state: State, id: str, row: bytes, alike: Sequence[Event]) -> Event | None:
+def recognise(
+    state: State, id: str, row: bytes, keys: str | None, alike: Sequence[Event]
+) -> Event | None:
     """The decision that a request repeats, among those whose ids share its key; else None.
 
     Under another spelling of the id, the same record is the same person and another is another.
@@ -29,16 +31,17 @@ def recognise(state: State, id: str, row: bytes, alike: Sequence[Event]) -> Even
         (e.ticket.row, state.records_at(e.ticket.version), row, state.records) for e in ranked
     ]
     for event, rows in zip(ranked, compared, strict=True):
-        if same_record(*rows):
+        if same_record(*rows) and same_keys(event.ticket.keys, keys):
             return event
     for event, rows in zip(ranked, compared, strict=True):
+        copy = could_be_copy(*rows) and same_keys(event.ticket.keys, keys)
         if event.ticket.id == id:
-            how = ", or for this one before it was rounded or partly lost" * could_be_copy(*rows)
+            how = ", or for this one before it was rounded or partly lost" * copy
             raise InputError(
                 f"id {id!r} was already used for a different record{how}; for the same person use "
                 "the original or leave them out, since a new id is paid again"
             )
-        if could_be_copy(*rows):
+        if copy:
             raise InputError(
                 f"id {id!r} looks like {event.ticket.id!r} retyped, with its record rounded or "
                 "partly lost; use the original, or another id if this is someone else"

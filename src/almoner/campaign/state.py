@@ -1,8 +1,7 @@
 """What a campaign's events add up to, with no knowledge of ids or of where they are kept."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -17,20 +16,28 @@ from almoner.campaign.file.spec import Spec
 from almoner.campaign.inputs import Inputs, PastRows
 from almoner.campaign.ledger.events import UNDRAWN, Event, Ticket
 from almoner.campaign.ledger.settings import Settings, last_relearning, since_first_use
+from almoner.campaign.limits.tally import Tallies
 from almoner.campaign.lines import Lines, damaged, padded
 from almoner.campaign.lottery import Lottery
+from almoner.campaign.schedule.schedule import Schedule
 from almoner.campaign.steps import Steps
 from almoner.campaign.tariffs import Tariffs
 from almoner.compiled import Floats, Random, bind
+from almoner.compiled.random import derive_seed
 from almoner.errors import BudgetExhausted
 from almoner.models.request import Request, Requests
+
+NO_STRAY = 0, math.inf
 
 
 class State:
     """The models, prices and totals under one version of the settings. It trusts its callers."""
 
-    def __init__(self, source: Spec | Sequence[Settings]) -> None:
-        """`source` is a campaign that has not begun, or every version of its settings so far."""
+    def __init__(self, source: Spec | Sequence[Settings], blind: bool = False) -> None:
+        """`source` is a campaign that has not begun, or every version of its settings so far.
+
+        With `blind` it spends at random, under the same rules.
+        """
         self.versions = (Settings.initial(source),) if isinstance(source, Spec) else tuple(source)
         self.version, spec = len(self.versions), self.versions[-1].spec
         self.spec, self.records = spec, Records(spec)
@@ -38,63 +45,89 @@ class State:
         lived = self.versions[last_relearning(self.versions) - 1 :]
         self.encoder = Encoder([settings.declared for settings in lived], self.records)
         self.shape = self.encoder.shape
-        self.policy = assemble(spec, self.shape)
+        self.policy = assemble(spec, self.shape, blind)
         self.engine = Lottery(self.policy.engine, self.shape, spec.holdout, Random(spec.seed, 2))
         self.engine.allocator.prices.started = self.versions[-1].round
         self._books = self.engine.allocator.books
         used = since_first_use(self.versions)
+        self.engine.salt = derive_seed(used[0].spec.seed or 0, 3)
         self.tariffs, self.accounts = Tariffs(used), Accounts(used, self.shape)
         self.inputs = Inputs(spec, self.arms, self.policy.engine.scorer, self.tariffs)
         width = len(self.records.columns)
         self._steps = Steps(self.engine, self.accounts, self.tariffs, self.encoder, width)
         self._lines = Lines(self._steps, self.version, self.row_of)
         self._records = {self.version: self.records}
-        self.timed = spec.end is not None or spec.wait is not None
+        self.schedule = Schedule(spec, self._books, self.keys_of) if spec.scheduled else None
+        self._key_fields = spec.key_fields
         self.learned = 0  # Rows of warm starts.
         self.started: float | None = None  # The time of the first decision.
         self.swept = 0  # No decision up to this place in the ledger still waits.
-        self.next_due = -math.inf  # Nor was any later one that does made before this time.
+        self.next_due = -math.inf  # Nor was any later one that does made before this time,
+        self.stray = NO_STRAY  # but for any that were stamped ahead: the first's place, and time.
 
     @property
     def rounds(self) -> int:
         return self._books.rounds
 
-    def take(self, events: Sequence[Event]) -> None:
+    def take(
+        self, events: Sequence[Event], tallies: Tallies | None = None, queued: int = 0
+    ) -> None:
         """Take each event's step, in order. A new one gets its money, and a decision its arm.
 
-        Raises BudgetExhausted, and takes none, if a decision finds no arm affordable.
+        New events come with the `tallies` that they move. New decisions are the first of `queued`
+        rows of a file. Raises BudgetExhausted, and takes none, if one finds no arm affordable.
         """
-        refusable = events and events[0].ticket.arm == UNDRAWN and not self.spec.fallback.free
-        before = self.snapshot() if refusable else None
-        lines = self._lines
-        for first in range(0, len(events), len(lines.starts)):
-            chunk = events[first : first + len(lines.starts)]
-            for event, start in zip(chunk, lines.starts, strict=False):
-                lines.put(event, start)
-            if (taken := self._take(len(chunk))) < len(chunk):
-                if before is None:
-                    raise damaged(chunk[taken])
-                self.restore(before)
-                raise BudgetExhausted(
-                    f"every arm would pass a cap after {first + taken:,} of {len(events):,} new "
-                    "decisions; raise the budget or tolerance, free what is held, or ask for fewer"
-                )
-            for event, start in zip(chunk, lines.starts, strict=False):
-                if event.money is None:
-                    lines.get(event, start)
-        if self.started is None and events:
+        if not events:
+            return
+        drawing, lines, done = events[0].ticket.arm == UNDRAWN, self._lines, 0
+        before = self.snapshot() if drawing and self.spec.may_refuse else None
+        if drawing and not self.schedule and self.rounds + queued > (self.spec.horizon or 0):
+            for event in events:  # A file that runs past the horizon is paced as a whole.
+                event.ticket.horizon = float(self.rounds + queued)
+        runs = (
+            self.schedule.runs(events, tallies, queued, self.started) if self.schedule else [events]
+        )
+        for run in runs:
+            for first in range(0, len(run), len(lines.starts)):
+                chunk = run[first : first + len(lines.starts)]
+                for event, start in zip(chunk, lines.starts, strict=False):
+                    lines.put(event, start)
+                done += (taken := self._take(len(chunk)))
+                if taken < len(chunk):
+                    if before is None:
+                        raise damaged(chunk[taken])
+                    self.restore(before)
+                    raise BudgetExhausted(
+                        f"every arm would pass a cap after {done:,} of {len(events):,} new "
+                        "decisions; raise the cap or tolerance, free what is held, or ask for fewer"
+                    )
+                for event, start in zip(chunk, lines.starts, strict=False):
+                    if event.money is None:
+                        lines.get(event, start)
+        if self.started is None:
             self.started = events[0].ticket.decided_at
 
-    def take_one(self, event: Event) -> None:
+    def take_one(self, event: Event, tallies: Tallies | None = None) -> None:
         """`take` for a new event, at the least cost. A decision may find no arm affordable."""
+        if self.schedule is None:
+            self._take_one(event)
+        else:
+            for _ in self.schedule.runs([event], tallies, 0, self.started):
+                self._take_one(event)
+
+    def weigh(self, ticket: Ticket, tallies: Tallies) -> Floats:
+        """Each arm's expected reward and probability, were this the next decision."""
+        event, table = Event(ticket, ticket.decided_at), np.zeros((self.shape.n_arms, 2))
+        if self.schedule:
+            next(self.schedule.runs([event], tallies, 0, self.started))
         self._lines.put(event, 0)
-        if not self._take(1):
-            if event.ticket.arm != UNDRAWN:
-                raise damaged(event)
-            raise BudgetExhausted("every allowed arm would pass a cap")
-        self._lines.get(event, 0)
-        if self.started is None:
-            self.started = event.at
+        self._steps.weigh(table)
+        return table
+
+    @property
+    def request(self) -> Request:
+        """The last that was taken or weighed."""
+        return self._steps.request
 
     def learn(self, past: PastRows, version: int) -> None:
         """Teach the models from rows that were read under that version."""
@@ -117,7 +150,16 @@ class State:
         spent, held = self.accounts.counted_spent.values(), self.accounts.counted_held.values()
         slots = [self.accounts.slots(i, len(r.shares)) for i, r in enumerate(self.policy.parity)]
         rules = zip(self.policy.parity, slots, strict=True)
-        ours.books.totals.restate(theirs.books.totals, [(r, spent[s], held[s]) for r, s in rules])
+        if self.spec.renews:  # Its rules are as they were, or it would have started afresh.
+            ours.books.totals.inherit(theirs.books.totals)
+        else:
+            ours.books.totals.restate(
+                theirs.books.totals, [(r, spent[s], held[s]) for r, s in rules]
+            )
+        ours.books.bands.inherit(theirs.books.bands)
+        if self.schedule and old.schedule:
+            self.schedule.take_over(old.schedule)
+        self.stray = old.stray
         self.learned, self.started, self.swept = old.learned, old.started, old.swept
 
     def begin(self, settings: Settings) -> None:
@@ -129,29 +171,21 @@ class State:
         """Have the step ready now, so that no caller waits for it later."""
         _ = self._take
 
-    @contextmanager
-    def paced(self, horizon: float | None) -> Iterator[None]:
-        """For a while, the budget must last `horizon` rounds from the start."""
-        books = self.engine.allocator.books
-        planned = books.horizon
-        books.horizon = planned if horizon is None else horizon
-        try:
-            yield
-        finally:
-            books.horizon = planned
-
     def snapshot(self) -> dict[str, NDArray[Any]]:
         started = math.nan if self.started is None else self.started
         accounts = {f"accounts.{path}": array for path, array in self.accounts.snapshot().items()}
-        own = {"progress": np.array([self.learned, self.swept, started])}
+        own = {"progress": np.array([self.learned, self.swept, started, *self.stray])}
+        own |= self.schedule.snapshot() if self.schedule else {}
         return self.engine.snapshot() | accounts | own
 
     def restore(self, snapshot: Mapping[str, NDArray[Any]]) -> None:
         """Raises ValueError or KeyError, and leaves the state unusable, if it does not fit."""
         self.engine.restore(snapshot)
         self.accounts.restore({p.removeprefix("accounts."): a for p, a in snapshot.items()})
-        learned, swept, started = snapshot["progress"].tolist()
-        self.learned, self.swept = int(learned), int(swept)
+        if self.schedule:
+            self.schedule.restore(snapshot)
+        learned, swept, started, place, stamp = snapshot["progress"].tolist()
+        self.learned, self.swept, self.stray = int(learned), int(swept), (int(place), stamp)
         self.started = None if math.isnan(started) else started
 
     def size(self) -> int:
@@ -175,6 +209,9 @@ class State:
             return ticket.row
         return self.records.translate(np.frombuffer(ticket.row)[None], then).tobytes()
 
+    def keys_of(self, ticket: Ticket) -> dict[str, str | None]:
+        return self.records_at(ticket.version).keys(ticket.row, ticket.keys, self._key_fields)
+
     def money_of(self, events: Sequence[Event]) -> Floats:
         """For each event, what its decision has spent and what it holds, per budget."""
         count = self.shape.n_budgets
@@ -187,6 +224,16 @@ class State:
         table = Requests(self.shape, len(rows))
         self.encoder.encode_all(rows, Request(self.shape), table)
         return table
+
+    def _take_one(self, event: Event) -> None:
+        self._lines.put(event, 0)
+        if not self._take(1):
+            if event.ticket.arm != UNDRAWN:
+                raise damaged(event)
+            raise BudgetExhausted("every allowed arm would pass a cap")
+        self._lines.get(event, 0)
+        if self.started is None:
+            self.started = event.at
 
     @cached_property
     def _take(self) -> Callable[[int], int]:

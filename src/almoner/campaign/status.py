@@ -2,17 +2,20 @@
 
 import math
 from datetime import UTC, datetime
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
-from almoner.campaign import pacing
 from almoner.campaign.answers import Change
 from almoner.campaign.assembly import declared_costs
-from almoner.campaign.file.spec import Better
+from almoner.campaign.file.spec import Better, Every
 from almoner.campaign.ledger.events import CANCELLED, EXPIRED, LATE, OBSERVED, WAITING, WITHDRAWN
+from almoner.campaign.limits.status import LimitStatus, read_limits
+from almoner.campaign.limits.tally import Tallies
 from almoner.campaign.lottery import HELD_OUT, SERVED
 from almoner.campaign.movement import Movement, find_movements
+from almoner.campaign.pace import lagging, progress, remarks_on_dates, share_gone
 from almoner.campaign.state import State
 from almoner.compiled import Flags, Floats
 
@@ -21,12 +24,18 @@ _Z_95 = 1.959964
 _DRIFT = 4.0
 # A rule has stalled after this many refusals with no payment, or more if a group is rare.
 _STALL = 100
+# A limit binds when it does so in this share of requests.
+_BINDING = 0.1
 # This many successes, with no failure among them, suggest that failures go unreported.
 _STREAK = 5
 
 
 class BudgetStatus(Struct, frozen=True):
-    """`held` is the worst case of unsettled costs; `price` is the reward asked of one unit."""
+    """`held` is the worst case of unsettled costs; `price` is the reward asked of one unit.
+
+    A budget that renews `every` period shows the present one, which ends at `renews_at`.
+    `progress` is the share gone of the requests that it is expected to last for.
+    """
 
     total: float
     spent: float
@@ -35,6 +44,9 @@ class BudgetStatus(Struct, frozen=True):
     blocked_by_holds: bool
     over_cap: bool
     overruns: int
+    every: Every | None = None
+    renews_at: datetime | None = None
+    progress: float = 0.0
 
 
 class GroupStatus(Struct, frozen=True):
@@ -49,7 +61,8 @@ class FairnessStatus(Struct, frozen=True):
 
     `gap` is |S_g/γ_g − S|/T with the declared shares γ, which the guard keeps within `tolerance`.
     `observed_gap` is the same with the shares of those who came. Both count from when the rule
-    got its present groups.
+    got its present groups, or from the start of a budget's period, whose decisions are then T.
+    `in_turn` says that the gap is wider for now, as the groups have not come alike.
     """
 
     budget: str
@@ -62,6 +75,7 @@ class FairnessStatus(Struct, frozen=True):
     blocked_by_holds: bool
     over_cap: bool
     groups: dict[str, GroupStatus]
+    in_turn: bool = False
 
 
 class Lift(Struct, frozen=True):
@@ -82,7 +96,7 @@ class Status(Struct, frozen=True):
     of the time. `learned` counts rows of history.
     """
 
-    horizon: int
+    horizon: int | None
     decisions: int
     observed: int
     waiting: int
@@ -99,25 +113,35 @@ class Status(Struct, frozen=True):
     changes: list[Change]
     movements: list[Movement]
     notes: list[str]
+    limits: list[LimitStatus] = []
 
 
-def read_status(state: State, now: float) -> Status:
+def read_status(state: State, tallies: Tallies, now: float) -> Status:
     allocator, accounts = state.engine.allocator, state.accounts
+    outlook = state.schedule.outlook(now) if state.schedule else None
     spent, held, passed = allocator.books.totals.amounts()
     blocked = _blocked_by_holds(state, held)
     budgets = {
         name: BudgetStatus(
-            total,
+            budget.total,
             float(spent[j]),
             float(held[j]),
-            float(allocator.prices.values[j]),
+            float(allocator.prices.values[j] + budget.min_return),
             bool(blocked[j]),
             bool(passed[j]),
             int(accounts.overruns[j]),
+            budget.every,
+            outlook.renewal(budget.every) if outlook else None,
+            share_gone(state, outlook, j, budget.every),
         )
-        for j, (name, total) in enumerate(state.spec.budgets.items())
+        for j, (name, budget) in enumerate(state.spec.terms.items())
     }
-    fairness = [_fairness(state, i, spent, passed, blocked) for i in range(state.shape.n_rules)]
+    left = {name: max(b.total - b.spent - b.held, 0.0) for name, b in budgets.items()}
+    limited = list(read_limits(state, tallies, outlook, left)) if outlook else []
+    limits = [limit for limit, _ in limited]
+    slow = [j for j, b in enumerate(budgets.values()) if lagging(state, j, b.progress)]
+    rules = range(state.shape.n_rules)
+    fairness = [_fairness(state, i, spent, passed, blocked, slow) for i in rules]
     counts, resolved = accounts.standings.tolist(), int(accounts.outcomes.sum())
     changes = [
         Change(datetime.fromtimestamp(settings.at, UTC), settings.round, list(settings.changed))
@@ -125,6 +149,8 @@ def read_status(state: State, now: float) -> Status:
     ]
     mean = float(accounts.rewards.values().sum() / resolved) if resolved else None
     movements, notes = find_movements(state), _notes(budgets, fairness)
+    notes += [note for _, note in limited if note] + remarks_on_dates(state.spec, now)
+    notes += [note for j in slow if (note := _why_slow(state, j, budgets, fairness, limits))]
     plain = state.spec.reward.kind == "binary" and not state.spec.valued
     if plain and state.spec.wait is None and mean == 1 and resolved >= _STREAK and counts[WAITING]:
         notes.append(
@@ -140,7 +166,7 @@ def read_status(state: State, now: float) -> Status:
         counts[LATE],
         counts[CANCELLED] + counts[WITHDRAWN],
         state.learned,
-        pacing.progress(state, now),
+        progress(state, now, [budget.progress for budget in budgets.values()]),
         mean,
         dict(zip(state.arms.names, accounts.given.tolist(), strict=True)),
         budgets,
@@ -149,6 +175,7 @@ def read_status(state: State, now: float) -> Status:
         changes,
         movements,
         notes + accounts.misfits.notes(state.spec) + [moved.note() for moved in movements],
+        limits,
     )
 
 
@@ -168,48 +195,90 @@ def _blocked_by_holds(state: State, held: Floats) -> Flags:
 
 
 def _fairness(
-    state: State, index: int, spent: Floats, passed: Flags, blocked: Flags
+    state: State, index: int, spent: Floats, passed: Flags, blocked: Flags, slow: list[int]
 ) -> FairnessStatus:
     rule, parity, accounts = state.spec.fairness[index], state.policy.parity[index], state.accounts
     constraints = state.engine.allocator.books.totals.constraints
     own, slots = constraints.span(index), accounts.slots(index, len(parity.shares))
     people, counted = accounts.counted_people[slots], accounts.counted_spent.values()[slots]
+    spends, given = accounts.group_spent.values()[slots], accounts.group_given[:, slots].T
+    horizon, tolerance = float(state.spec.horizon or 1), parity.tolerance
+    if state.spec.terms[rule.budget].every:
+        bands: Any = state.engine.allocator.books.bands
+        people = constraints.sides(bands.arrivals, index)[0]
+        spends = counted = parity.shares * (
+            constraints.sides(spent, index)[0] + spent[parity.budget]
+        )
+        cap = float(constraints.caps[own][0] - bands.leads[own][0])
+        horizon = cap / rule.tolerance if rule.tolerance else float(bands.decisions[own][0])
+        horizon = max(horizon, 1.0)
+        tolerance = rule.tolerance or cap / horizon
     observed, arrived = people / max(people.sum(), 1), people.sum()
     per_head = counted[observed > 0] / observed[observed > 0]
     errors = np.sqrt(parity.shares * (1 - parity.shares) / max(arrived, 1))
-    spends, given = accounts.group_spent.values()[slots], accounts.group_given[:, slots].T
     return FairnessStatus(
         rule.budget,
         rule.by,
-        parity.tolerance,
-        float(np.abs(spent[own]).max() / state.spec.horizon),
-        float(np.abs(per_head - counted.sum()).max(initial=0) / state.spec.horizon),
+        tolerance,
+        float(np.abs(spent[own]).max() / horizon),
+        float(np.abs(per_head - counted.sum()).max(initial=0) / horizon),
         bool(arrived >= 30 and (np.abs(observed - parity.shares) > _DRIFT * errors).any()),
-        not blocked[own].any() and _stalled(state, index),
+        not blocked[own].any() and _stalled(state, index, parity.budget in slow),
         bool(blocked[own].any()),
         bool(passed[own].any()),
         {
             name: GroupStatus(
                 float(parity.shares[g]),
                 float(observed[g]),
-                float(f"{spends[g]:.15g}"),
+                float(f"{spends[g]:.13g}"),
                 dict(zip(state.arms.names, given[g].tolist(), strict=True)),
             )
             for g, name in enumerate(rule.shares)
         },
+        bool(
+            (np.abs(spent[own]) > tolerance * horizon * (1 + 1e-9)).any() and not passed[own].any()
+        ),
     )
 
 
-def _stalled(state: State, index: int) -> bool:
-    """Whether a rule's guard has stopped all payments, or its prices hold them to half the pace."""
+def _stalled(state: State, index: int, slow: bool) -> bool:
+    """Whether a rule's guard has stopped all payments, or its prices are what keeps them `slow`."""
     books, rule = state.engine.allocator.books, state.policy.parity[index]
     constraints, prices = books.totals.constraints, state.engine.allocator.prices.values
-    own = constraints.span(index)
-    patience = max(_STALL, _STALL / 10 / rule.shares.min())
-    pace = constraints.caps[rule.budget] * min(books.rounds / books.horizon, 1.0)
-    behind = books.totals.amounts()[0][rule.budget] + books.totals.pending[rule.budget] < pace / 2
-    priced_out = behind and books.rounds > 2 * patience and prices[own].any()
+    own, patience = constraints.span(index), max(_STALL, _STALL / 10 / rule.shares.min())
+    # A price on a cap that is far from reached only steers, and holds nothing back.
+    near = (
+        books.totals.spent.values()[own] + books.totals.held.values()[own]
+        > constraints.caps[own] / 4
+    )
+    priced_out = slow and books.rounds > 2 * patience and (prices[own][near] > 0).any()
     return bool(priced_out or books.guard.refusals[own].sum() > patience)
+
+
+def _why_slow(
+    state: State,
+    budget: int,
+    budgets: dict[str, BudgetStatus],
+    fairness: list[FairnessStatus],
+    limits: list[LimitStatus],
+) -> str | None:
+    """What holds a budget under half its pace, unless another note says so."""
+    name = state.budgets[budget]
+    if budgets[name].blocked_by_holds or any(rule.stalled for rule in fairness):
+        return None
+    arms = [arm for arm in state.spec.arms.values() if name in arm.cost and not arm.retired]
+    prices = state.engine.allocator.prices.values
+    binding = [f"limits[{i}] ({m.name})" for i, m in enumerate(limits) if m.binding > _BINDING]
+    binding += [
+        f"the {other} budget"
+        for j, other in enumerate(budgets)
+        if j != budget and prices[j] > 0 and any(other in arm.cost for arm in arms)
+    ]
+    if least := state.spec.terms[name].min_return:
+        binding = binding or [f"its min_return of {least:g}"]
+    if not binding or prices[budget] > 0:
+        return None
+    return f"The {name} budget is at under half its pace, held back by {' and '.join(binding)}."
 
 
 def _lift(state: State) -> Lift | None:
@@ -250,7 +319,12 @@ def _notes(budgets: dict[str, BudgetStatus], fairness: list[FairnessStatus]) -> 
                 f"{name} had {cap.overruns:,} overruns: reported costs above their declared max, "
                 "or successes after their hold was freed."
             )
-        if isinstance(cap, FairnessStatus) and cap.drifted:
+        if isinstance(cap, FairnessStatus) and cap.in_turn:
+            notes.append(
+                f"{name} is wider than its tolerance, since the groups have come in turn. "
+                "It ends within it only if the others come too."
+            )
+        elif isinstance(cap, FairnessStatus) and cap.drifted:
             notes.append(f"{name} uses shares that differ from those of the people who came.")
         if isinstance(cap, FairnessStatus) and cap.stalled:
             notes.append(

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from almoner.budget.outlook import QUEUE_END, UNTIL, budget_terms
 from almoner.budget.rules.parity import NO_GROUP
 from almoner.campaign.accounts import Accounts
 from almoner.campaign.features.encoding import Encoder
@@ -12,13 +13,12 @@ from almoner.campaign.ledger.events import CANCELLED, EXPIRED, LATE, STANDINGS, 
 from almoner.campaign.lottery import EXEMPT, Lottery
 from almoner.campaign.tariffs import Tariffs
 from almoner.compiled import Floats, Ints, Part, Scratch, kernel
-from almoner.compiled.arrays import fill
+from almoner.compiled.arrays import copy, fill
 from almoner.models.request import CONFOUNDED, Request
 
 # An event is one line of numbers. It starts with these, with NaN for what the event lacks.
-ROUND, ARM, SIDE, PROBABILITY, VERSION, KIND, WAS, REWARD, WAS_REWARD, HORIZON, MASKED = range(11)
-DECIDED_AT, AT = MASKED + 1, MASKED + 2
-HEAD = AT + 1
+ROUND, ARM, SIDE, PROBABILITY, FORECAST, VERSION, KIND, WAS, REWARD, WAS_REWARD = range(10)
+HORIZON, MASKED, DECIDED_AT, AT, HEAD = range(10, 15)
 NEW = -1  # In WAS: the event is the decision itself.
 
 _KINDS = len(STANDINGS)
@@ -30,8 +30,9 @@ class Steps(Part):
     """An event undoes what its decision stood for, and does what it stands for now.
 
     So an outcome, a bill, a correction, an expiry and a cancellation are all one step. After its
-    head a line holds the row, the bills now and before, the money now and before, and a number per
-    arm: whether it is allowed, which a decision overwrites with its probability.
+    head a line holds the row, the bills now and before, the money now and before, the amounts that
+    came with the request, a decision's outlook, and a number per arm: whether it is allowed, which
+    a decision overwrites with its probability.
     """
 
     transient: ClassVar[bool] = True
@@ -43,6 +44,8 @@ class Steps(Part):
     request: Request
     bills: int  # Where each of these starts in a line.
     money: int
+    sizes: int
+    outlook: int
     arms: int
     lines: Scratch
     freed: Scratch
@@ -55,7 +58,9 @@ class Steps(Part):
         self.request, self.freed = Request(encoder.shape), np.zeros(encoder.shape.n_budgets)
         self.bills = HEAD + width
         self.money = self.bills + 2 * len(self.freed)
-        self.arms = self.money + 4 * len(self.freed)
+        self.sizes = self.money + 4 * len(self.freed)
+        self.outlook = self.sizes + len(self.freed)
+        self.arms = self.outlook + encoder.n_terms - len(encoder.size_columns)
         size = self.arms + encoder.shape.n_arms
         self.lines = np.zeros((1 + _CHUNK // (8 * size), size))
 
@@ -94,22 +99,54 @@ class Steps(Part):
         return bool(sound and 0 <= line[SIDE] <= EXEMPT)
 
     @kernel
+    def weigh(self, table: Floats) -> None:
+        """Each arm's expected reward and probability, for the decision in the first line."""
+        line, request, tally = self.lines[0], self.request, self.engine.tally.state
+        self.encoder.encode(line[HEAD : self.bills], request)
+        self._brief(line)
+        self.engine.weigh(request)
+        for arm in range(request.n_arms):
+            table[arm, 0] = self.engine.allocator.scorer.expected(request, arm)
+            table[arm, 1] = self.engine.chance(request, arm)
+        self.engine.tally.state = tally
+        self._debrief()
+
+    @kernel
+    def _brief(self, line: Floats) -> None:
+        """Tell the request and the books what a decision was asked for under."""
+        request, books = self.request, self.engine.allocator.books
+        if line[MASKED]:
+            self.encoder.narrow(request, line[self.arms :])
+        copy(line[self.outlook : self.arms], request.terms)
+        for budget in range(len(books.horizons)):
+            if self.arms > self.outlook and request.terms[budget_terms(budget) + UNTIL] > 0.0:
+                books.horizons[budget] = request.terms[budget_terms(budget) + UNTIL]
+            elif not math.isnan(line[HORIZON]):
+                books.horizons[budget] = line[HORIZON]
+        if self.arms > self.outlook:
+            books.queued = max(request.terms[QUEUE_END] - books.rounds - 1, 0.0)
+
+    @kernel(inline=True)
+    def _debrief(self) -> None:
+        books = self.engine.allocator.books
+        fill(books.horizons, books.horizon)
+        books.queued = 0.0
+
+    @kernel
     def _draw(self, line: Floats) -> bool:
         """A recorded arm stands whatever is drawn; the draw still moves the random stream."""
         engine, request, books = self.engine, self.request, self.engine.allocator.books
-        per_arm, planned = line[self.arms :], books.horizon
-        if line[MASKED]:
-            request.restricted = True
-            for arm in range(len(per_arm)):
-                request.allowed[arm] = per_arm[arm] != 0.0 and self.encoder.offered[arm]
-        books.horizon = planned if math.isnan(line[HORIZON]) else line[HORIZON]
+        per_arm = line[self.arms :]
+        self._brief(line)
         drawn = engine.propose(request)
-        books.horizon = planned
         if line[ARM] == UNDRAWN and drawn >= 0:
             line[ROUND], line[ARM], line[SIDE] = books.rounds + 1, drawn, engine.side
             line[PROBABILITY] = engine.probability
+            line[FORECAST] = engine.allocator.scorer.expected(request, 0)
             for arm in range(len(per_arm)):
                 per_arm[arm] = engine.chance(request, arm)
+        if line[ARM] == UNDRAWN:
+            self._debrief()
         return bool(line[ARM] != UNDRAWN)
 
     @kernel
@@ -123,6 +160,9 @@ class Steps(Part):
         ended = (kind == EXPIRED) | (kind == LATE)
         for budget in range(count if _stands(kind) else 0):
             paid = self.request.costs[arm, budget] if line[WAS] == NEW else was[budget]
+            if self.tariffs.sized(int(line[VERSION]), arm, budget):
+                column = self.tariffs.size_columns[-1, arm, budget]
+                paid = line[HEAD + column] if line[WAS] == NEW else line[self.sizes + budget]
             money[budget], money[count + budget] = self.tariffs.price(
                 int(line[VERSION]),
                 arm,
@@ -139,7 +179,7 @@ class Steps(Part):
         books, count = allocator.books, len(self.freed)
         version, arm = int(line[VERSION]), int(line[ARM])
         money = line[self.money : self.money + 2 * count]
-        was = line[self.money + 2 * count : self.arms]
+        was = line[self.money + 2 * count : self.sizes]
         accounts.standings[int(line[KIND])] += 1
         accounts.post(version, arm, groups, _stands(line[KIND]), money, 1)
         if line[WAS] != NEW:
@@ -149,12 +189,10 @@ class Steps(Part):
         books.totals.constraints.weigh(groups, books.weights)
         if line[WAS] == NEW:
             accounts.misfits.note(version, line[HEAD : self.bills])
-            planned = books.horizon
             books.totals.charge(books.weights, money[:count], 1.0)
             allocator.hold(self.request, arm, money[count:])
-            books.horizon = planned if math.isnan(line[HORIZON]) else line[HORIZON]
             allocator.advance(self.request, arm)
-            books.horizon = planned
+            self._debrief()
             return
         moved = False
         for budget in range(count):
@@ -164,7 +202,7 @@ class Steps(Part):
             # A hold ends with the waiting time, whether or not its expiry was recorded.
             room = was_spent + was_held * (line[KIND] != LATE)
             accounts.overruns[budget] += self.tariffs.overruns(
-                version, arm, budget, spent, was_spent, room
+                version, arm, budget, line[self.sizes + budget], spent, was_spent, room
             )
         if moved:
             books.totals.release(books.weights, self.freed)
@@ -175,6 +213,7 @@ class Steps(Part):
     def _learn(self, line: Floats) -> None:
         scorer, request, count = self.engine.allocator.scorer, self.request, len(self.freed)
         arm, reward, learned = int(line[ARM]), line[REWARD], line[WAS_REWARD]
+        scorer.costs.size(request)
         for budget in range(count):
             bill, was_bill = line[self.bills + budget], line[self.bills + count + budget]
             if bill != was_bill:

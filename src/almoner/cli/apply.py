@@ -1,5 +1,6 @@
 """almoner apply"""
 
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -31,6 +32,7 @@ def apply(
     """
     from almoner.campaign.campaign import Campaign
     from almoner.campaign.file import read_spec
+    from almoner.campaign.pace import remarks_on_dates
     from almoner.report.status import money
 
     spec, running, place = read_spec(campaign), _existing(store), _place(store)
@@ -38,7 +40,10 @@ def apply(
     if running is None:
         check_new_store(store)
         Campaign(spec, None if dry_run else store).close()
-        budgets = ", ".join(f"{money(total)} {name}" for name, total in spec.budgets.items())
+        budgets = ", ".join(
+            f"{money(budget.total)} {name}{f' a {budget.every}' * bool(budget.every)}"
+            for name, budget in spec.terms.items()
+        )
         verb = "Would make" if dry_run else "Made"
         lines = [f"{verb} a new store, {place}, with {budgets or 'no budget'} to spend."]
     else:
@@ -48,9 +53,10 @@ def apply(
         lines = [f"{verb} the settings in {place}:", *(f"  {line}" for line in changed)]
         if not changed:
             lines = [f"Nothing differs from the settings in {place}."]
+    warnings += remarks_on_dates(spec, time.time())
     if as_json:
         done = {"store": place, "dry_run": dry_run, "created": running is None}
-        print_json(done | {"budgets": spec.budgets, "differences": changed, "warnings": warnings})
+        print_json(done | {"budgets": spec.totals, "differences": changed, "warnings": warnings})
     else:
         print_lines(*lines)
     tell(*warnings)
@@ -106,6 +112,8 @@ def _past_caps(now: "Status", planned: "Status") -> Iterator[str]:
     rules = {(rule.budget, rule.by): rule for rule in planned.fairness}
     for rule in now.fairness:
         new, name = rules.get((rule.budget, rule.by), rule), f"parity of {rule.budget} by {rule.by}"
+        if now.budgets[rule.budget].every or not (now.horizon and planned.horizon):
+            continue  # Its caps grow with each period's decisions.
         gap = rule.gap * now.horizon / planned.horizon
         tighter = new.tolerance * planned.horizon < rule.tolerance * now.horizon
         same_shares = _shares(rule) == _shares(new)

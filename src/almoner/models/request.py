@@ -19,6 +19,7 @@ class Shape(NamedTuple):
     shared: bool = False
     n_budgets: int = 0
     n_rules: int = 0
+    n_terms: int = 0
 
     @property
     def x(self) -> tuple[int, int]:
@@ -41,6 +42,8 @@ class Request(Part):
     round: int  # Of a campaign's decision, from 1; else 0 or CONFOUNDED.
     decided_at: float  # In seconds, like the next. Both apply only to a campaign's decision.
     now: float
+    unit: float  # A hash in (0, 1) shared by those who are held out together; else 0.
+    terms: Floats  # A campaign's outlook, and then the sizes of costs that are paid later.
 
     def __init__(self, shape: Shape) -> None:
         self.resize(shape)
@@ -51,7 +54,7 @@ class Request(Part):
         self.costs = np.zeros((shape.n_arms, shape.n_budgets))
         self.groups = np.zeros(shape.n_rules, np.int64)
         self.allowed = np.ones(shape.n_arms, np.bool_)
-        self.values = np.ones(shape.n_arms)
+        self.values, self.terms = np.ones(shape.n_arms), np.zeros(shape.n_terms)
 
     @kernel(inline=True)
     def allows(self, arm: int) -> bool:
@@ -75,6 +78,7 @@ class Requests(Part):
     groups: Ints
     allowed: Flags
     values: Floats
+    terms: Floats
 
     def __init__(self, shape: Shape, rows: int, **columns: Floats | Ints | Flags | None) -> None:
         """Blank rows to be saved into or, given `columns`, a view of those."""
@@ -85,6 +89,7 @@ class Requests(Part):
         self.groups = np.zeros((blank, shape.n_rules), np.int64)
         self.allowed = np.ones((optional, shape.n_arms), np.bool_)
         self.values = np.ones((optional, shape.n_arms))
+        self.terms = np.zeros((blank, shape.n_terms))
         for name, column in columns.items():
             if column is not None:
                 setattr(self, name, column)
@@ -95,6 +100,8 @@ class Requests(Part):
         copy(self.x[min(row, len(self.x) - 1)], request.x)
         copy(self.costs[min(row, len(self.costs) - 1)], request.costs)
         copy(self.groups[min(row, len(self.groups) - 1)], request.groups)
+        if self.terms.size:
+            copy(self.terms[min(row, len(self.terms) - 1)], request.terms)
         request.restricted = len(self.allowed) > 0
         if request.restricted:
             copy(self.allowed[min(row, len(self.allowed) - 1)], request.allowed)
@@ -108,6 +115,8 @@ class Requests(Part):
         copy(request.x, self.x[row])
         copy(request.costs, self.costs[row])
         copy(request.groups, self.groups[row])
+        if self.terms.size:
+            copy(request.terms, self.terms[row])
         if request.restricted:
             copy(request.allowed, self.allowed[row])
         else:

@@ -28,6 +28,7 @@ _RENAMED = {
 # State that format 1 lacked, by pattern of its path, and the value that fills it.
 _ADDED = {
     "prices.started": 0,
+    "prices.window.terms": 0,
     "*model.grown_at": 0,
     "*model.revisions": 0,
     "*model.surprises": 0,

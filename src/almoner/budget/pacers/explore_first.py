@@ -76,7 +76,8 @@ class MirrorPrices(WindowPrices):
     @kernel
     def _estimate_radius(self, books: Books, scorer: Scorer, random: Random) -> None:
         books.allow(self.dual.allowances)
-        self.solve(books, scorer, random)
+        self.recall(books, scorer, random)
+        self.solve()
         best = abs(self.dual.evaluate(self.constraints, self.values, 0.0))
         books.allow(self.targets)
         least = 1.0

@@ -51,22 +51,30 @@ class ResolvedPrices(WindowPrices):
             return
         self.remember(request)
         if self._strayed(books, costs) or books.rounds >= self.next_solve:
-            books.allow(self.dual.allowances)
-            for budget in range(len(costs)):
-                allowance = max(self.dual.allowances[budget], 0.0)
-                lost = scorer.costs.stranded(budget) / books.remaining()
-                self.dual.allowances[budget] -= min(lost, allowance / 4)
-            self._steer_from_parity_caps(books)
-            temperature = self.solve(books, scorer, random)
-            priced = False
-            for j in range(len(self.values)):
-                priced |= self.values[j] > 0.0
-            self.temperature = temperature if priced else 0.0
+            self.recall(books, scorer, random)
+            self.reprice(books, scorer)
             for budget in range(len(costs)):
                 self.plans[budget] = max(self.dual.allowances[budget], 0.0) * books.served_share
                 self.plans[budget] += books.held_out(budget)
                 self.excess[budget] = 0.0
             self.last_solve, self.next_solve = books.rounds, books.rounds + self._interval(books)
+
+    @kernel
+    def reprice(self, books: Books, scorer: Scorer) -> None:
+        """Solve the dual's rows for what remains."""
+        allowances, source = self.dual.allowances, self.constraints.source
+        books.allow(allowances)
+        for budget in range(self.n_budgets):
+            lost = scorer.costs.stranded(budget) / books.remaining(budget)
+            allowances[budget] -= min(lost, max(allowances[budget], 0.0) / 4)
+        self._steer_from_parity_caps(books)
+        for j in range(self.n_budgets, len(allowances)):
+            weight = self.dual.mean_weight(j) if books.bands.in_turn(j) else 0.0
+            allowances[j] = books.bands.plan(j, allowances[j], books.remaining(source[j]), weight)
+        temperature, priced = self.solve(), False
+        for j in range(len(self.values)):
+            priced |= self.values[j] > 0.0
+        self.temperature = temperature if priced else 0.0
 
     @kernel(inline=True)
     def _strayed(self, books: Books, costs: Floats) -> bool:
@@ -89,12 +97,11 @@ class ResolvedPrices(WindowPrices):
         drifts away from it by σ²/r per round.
         """
         constraints, allowances = self.constraints, self.dual.allowances
-        remaining = books.remaining()
         for rule in range(len(constraints.sizes) if books.guard.enabled else 0):
             budget, mean = constraints.budget(rule), 0.0
-            square = self.squares[budget] / self.age(books)
+            square, remaining = self.squares[budget] / self.age(books), books.remaining(budget)
             # A drift that the money cannot pay for would drive prices up without end.
-            rate = abs(books.totals.committed(budget)) / books.rounds
+            rate = abs(books.totals.committed(budget)) / books.bands.age(budget, books.rounds)
             most = 0.25 * min(rate, max(allowances[budget], 0.0))
             for group in range(constraints.sizes[rule]):
                 upper, lower = constraints.upper(rule, group), constraints.lower(rule, group)
@@ -114,5 +121,5 @@ class ResolvedPrices(WindowPrices):
     def _interval(self, books: Books) -> int:
         """Short while the model is young and when the end is near, where mistakes last."""
         age, longest = self.age(books), max(self.wanted_rows / 8, 1.0)
-        usual = min(age / 8, abs(books.horizon - books.rounds) / 5, longest)
+        usual = min(age / 8, abs(books.horizons[0] - books.rounds) / 5, longest)
         return int(max(usual, min(age, longest / 16), 1.0))

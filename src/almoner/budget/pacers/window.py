@@ -7,13 +7,14 @@ from almoner.budget.dual import Dual
 from almoner.budget.pacer import Books, Prices
 from almoner.budget.rules.constraints import Constraints
 from almoner.budget.scorer import Scorer
-from almoner.compiled import Random, kernel
+from almoner.compiled import Floats, Random, kernel
+from almoner.compiled.arrays import dot
 from almoner.models.request import Request, Requests, Shape
 
 # The window takes at most this many numbers.
 _ROOM = 2**22
 # A slow model is asked for only this much effort, on the latest requests, but on at least so many.
-_EFFORT, _FEWEST = 3e8, 500
+EFFORT, _FEWEST = 3e8, 500
 # Both are shares of how much a choice typically matters.
 _SOFTNESS, _TOLERANCE = 0.01, 1e-4
 
@@ -35,7 +36,7 @@ class WindowPrices(Prices):
         self.reserve(shape)
 
     def reserve(self, shape: Shape) -> None:
-        per_row = math.prod(shape.x) + shape.n_arms * (shape.n_budgets + 2)
+        per_row = math.prod(shape.x) + shape.n_arms * (shape.n_budgets + 2) + shape.n_terms
         rows = min(self.wanted_rows, max(16, _ROOM // per_row))
         old, self.window = self.window, Requests(shape, rows)
         if rows != len(old.n_arms):
@@ -51,15 +52,28 @@ class WindowPrices(Prices):
         self.seen += 1
 
     @kernel
-    def solve(self, books: Books, scorer: Scorer, random: Random) -> float:
-        """Set the best prices for the window and the dual's allowances. Returns the temperature."""
-        dual, request, constraints = self.dual, self.recalled, books.totals.constraints
+    def appraise(
+        self, books: Books, scorer: Scorer, scores: Floats, costs: Floats, random: Random
+    ) -> None:
+        """The recalled request's costs, and its scores less what the money must earn anyway."""
+        scorer.predict(self.recalled, costs)
+        scorer.score(self.recalled, costs, scores, random, False)
+        for arm in range(self.recalled.n_arms):
+            scores[arm] -= dot(costs[arm], books.min_returns, len(books.min_returns))
+
+    @kernel
+    def recall(self, books: Books, scorer: Scorer, random: Random) -> None:
+        """Fill the dual with the window, as today's model sees it."""
+        dual, request = self.dual, self.recalled
         dual.clear()
         held = min(self.seen, len(self.window.n_arms))
-        rows = min(held, max(int(_EFFORT / scorer.learner.model.effort()), _FEWEST))
+        rows = min(held, max(int(EFFORT / scorer.learner.model.effort()), _FEWEST))
         for row in range(rows):
             self.window.load(row if rows == held else (self.seen - 1 - row) % held, request)
-            scorer.predict(request, dual.costs[row])
-            scorer.score(request, dual.costs[row], dual.scores[row], random, False)
-            dual.append(constraints, request.n_arms, request.groups)
-        return dual.minimise(constraints, self.values, _SOFTNESS, _TOLERANCE)
+            self.appraise(books, scorer, dual.scores[row], dual.costs[row], random)
+            dual.append(self.constraints, request.n_arms, request.groups)
+
+    @kernel(inline=True)
+    def solve(self) -> float:
+        """Set the best prices for the dual's rows and allowances. Returns the temperature."""
+        return self.dual.minimise(self.constraints, self.values, _SOFTNESS, _TOLERANCE)

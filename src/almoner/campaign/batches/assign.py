@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from almoner.campaign import expiry, pacing, standings
+from almoner.campaign import expiry, standings
 from almoner.campaign.batches import sheets
 from almoner.campaign.batches.people import read_people
 from almoner.campaign.batches.runs import Run
@@ -34,11 +34,11 @@ class Assignment:
         self._answers = [self._answer(index, found) for index in range(len(people.ids))]
         order = shuffled(people.ids, self._state.spec.seed)
         self._new = [index for index in order if not self._repeated[index]]
-        self._horizon: float | None = None
+        self._queued = len(self._new)
         self._run, self._sliced = Run(ledger, people.ids), False
 
     def store(self) -> pl.DataFrame:
-        if self._new and not self._state.spec.fallback.free:
+        if self._new and self._state.spec.may_refuse:
             self._rehearse(on_copies=True)  # The money may run out, and then nothing is stored.
         if self._new:
             expiry.expire_all(self._ledger, self._clock())
@@ -54,11 +54,11 @@ class Assignment:
 
     def _rehearse(self, on_copies: bool) -> State:
         now = self._clock()
-        with expiry.as_of(self._ledger, now, private=True) as (state, _, _):
-            self._horizon = pacing.expected_horizon(state, now, len(self._new))
+        with expiry.as_of(self._ledger, now, private=True) as (state, _, _, tallies):
             events = self._dated(state, self._new, now)
+            events = [Event(replace(e.ticket), now) for e in events] if on_copies else events
             try:
-                state.take([Event(replace(e.ticket), now) for e in events] if on_copies else events)
+                state.take(events, tallies, len(events))
             except BudgetExhausted as error:
                 raise BudgetExhausted(f"{self._people.table.name}: {error}") from None
         return state
@@ -75,26 +75,26 @@ class Assignment:
         if people.own_ids:
             sheets.blame(people.table, index, check_unreserved, id)
         self._repeated[index] = False
-        event = Event(Ticket(id, key, self._state.version, 0.0, row), 0.0)
+        event = Event(Ticket(id, key, self._state.version, 0.0, row, keys=people.keys[index]), 0.0)
         found[key] = (*alike, event)
         return event
 
     def _recognise(self, index: int, alike: Alike, state: State | None = None) -> Event | None:
-        table, ids, rows, _ = self._people
-        arguments = state or self._state, ids[index], rows[index], alike
+        table, ids, rows, keys, _ = self._people
+        arguments = state or self._state, ids[index], rows[index], keys[index], alike
         return sheets.blame(table, index, standings.recognise, *arguments)
 
     def _write(self, indices: Sequence[int], raced: bool) -> None:
         ledger, now, state = self._ledger, self._clock(), self._ledger.state
         if indices[0] == self._new[0]:
-            self._horizon = pacing.expected_horizon(state, now, len(self._new))
             self._people.check_mark(marks := self._marks())
             if (mark := self._people.mark) is not None and not marks:
                 ledger.write_note(Note(FILE_ID, FILE, now, state.rounds, state.version, mark))
         self._sliced = len(indices) < len(self._new)
+        self._queued -= len(indices)
         if raced:
             indices = self._still_new(indices)
-        ledger.record(self._dated(state, indices, now))
+        ledger.record(self._dated(state, indices, now), self._queued + len(indices))
         if self._sliced:
             self._run.note(len(indices), now)
 
@@ -118,7 +118,7 @@ class Assignment:
         events = [self._answers[index] for index in indices]
         for event in events:
             ticket, event.at = event.ticket, now
-            ticket.version, ticket.decided_at, ticket.horizon = state.version, now, self._horizon
+            ticket.version, ticket.decided_at = state.version, now
         return events
 
     def _repeats(self, unshown: Callable[[], list[range]]) -> pl.Series:
@@ -135,7 +135,7 @@ class Assignment:
     def _frame(
         self, more: dict[str, pl.Series], unshown: Callable[[], list[range]]
     ) -> pl.DataFrame:
-        spec, (table, ids, _, _) = self._ledger.state.spec, self._people
+        spec, (table, ids, *_) = self._ledger.state.spec, self._people
         tickets = [event.ticket for event in self._answers]
         written = pl.Series(ids, dtype=pl.String)
         stored = pl.Series([ticket.id for ticket in tickets], dtype=pl.String)

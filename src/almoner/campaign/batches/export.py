@@ -8,7 +8,7 @@ import polars as pl
 
 from almoner.campaign.batches import sheets
 from almoner.campaign.expiry import Present
-from almoner.campaign.ledger.events import STANDINGS, Event, Note
+from almoner.campaign.ledger.events import STANDINGS, Event, Note, Ticket
 from almoner.campaign.ledger.ledger import PAGE, Ledger
 from almoner.campaign.state import State
 
@@ -55,7 +55,7 @@ def _frame(
     chances = sheets.unpack([ticket.probabilities for ticket in tickets], len(spec.arms), 0.0)
     chances[[ticket.probabilities is None for ticket in tickets]] = np.nan
     fields = {name: blank.clear(len(events)) for name, blank in blanks.items()}
-    fields |= _fields(state, version, [ticket.row for ticket in tickets])
+    fields |= _fields(state, version, tickets)
     return sheets.side_by_side(
         [
             (sheets.id_column(spec), pl.Series([t.id for t in tickets], dtype=pl.String)),
@@ -78,8 +78,9 @@ def _frame(
     )
 
 
-def _fields(state: State, version: int, rows: list[bytes]) -> dict[str, pl.Series]:
+def _fields(state: State, version: int, tickets: Sequence[Ticket]) -> dict[str, pl.Series]:
     records, fields = state.records_at(version), {}
+    rows = [ticket.row for ticket in tickets]
     table = np.frombuffer(b"".join(rows)).reshape(len(rows), len(records.columns))
     for name, values, labels in records.decode(table):
         if values.ndim > 1:
@@ -88,6 +89,9 @@ def _fields(state: State, version: int, rows: list[bytes]) -> dict[str, pl.Serie
             fields[name] = pl.Series(values, nan_to_null=True)
         else:  # The negative codes pick the blanks at the end.
             fields[name] = pl.Series([*labels, None, None]).gather(values.astype(np.int64))
+    keys = [records.keys(t.row, t.keys, ()) for t in tickets if records.key_fields]
+    for name in records.key_fields:
+        fields.setdefault(name, pl.Series([own.get(name) for own in keys], dtype=pl.String))
     return fields
 
 

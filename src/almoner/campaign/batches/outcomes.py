@@ -213,6 +213,8 @@ def _check_plausible(
                     f"outside the usual range of {usual[0]:g} to {usual[1]:g}; {_CONFIRM}"
                 )
     due, maxima = state.tariffs.lookup(*_terms(latest))
+    if state.tariffs.any_sized:
+        maxima += sheets.unpack([state.tariffs.sizes(e.ticket) for e in latest], due.shape[1], 0.0)
     if columns.paid:  # A cost that came with the request has no amount of its own.
         maxima = np.where(maxima > 0, maxima, state.money_of(latest)[:, 0])
     for index, budget in np.argwhere(bills > _FAR_BILL * maxima):

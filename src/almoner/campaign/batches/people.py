@@ -37,6 +37,7 @@ class People(NamedTuple):
     table: Table
     ids: list[str]
     rows: list[bytes]
+    keys: list[str | None]
     mark: bytes | None
 
     @property
@@ -58,7 +59,13 @@ def read_people(state: State, source: object) -> People:
     # Without an id every column is loaded, since any may tell two files apart.
     wanted = None if state.spec.id is None else [column, *fields]
     table = read_table(source, wanted, vectors=state.records.vectors)
-    rows, missing, unknown = state.records.read_table(table)
+    rows, missing, unknown, unset = state.records.read_table(table)
+    keys = state.records.read_table_keys(table)
+    for field in (field for field, counted in state.records.key_fields.items() if counted):
+        _check_intact(table, field, pl.Series(table.texts(field), dtype=pl.String))
+    for field, count in unset.items():
+        if count:
+            sheets.warn(table, f"rows with no value in {field!r}, which counts as no: {count:,}")
     for fault in miscoded(state.spec, rows):
         raise InputError(f"{table.name}, {fault}")
     for counts, what in [(missing, "no value"), (unknown, "a level that is not declared")]:
@@ -67,12 +74,13 @@ def read_people(state: State, source: object) -> People:
                 message = f"rows with {what} in {field!r}, which counts as average: {count:,}"
                 sheets.warn(table, message)
     if state.spec.id is None and not table.has(column):
-        digest, ranks = _content(table, fields, rows)
+        digest, ranks = _content(table, state.records.row_fields, rows)
         ids = [f"{AUTOMATIC}{digest}-{rank}" for rank in ranks]
-        return People(table, ids, sheets.pack(rows), digest.encode())
+        return People(table, ids, sheets.pack(rows), keys, digest.encode())
     ids = sheets.read_ids(table, column)
     _check_intact(table, column, pl.Series(ids, dtype=pl.String))
-    return People(table, ids, sheets.pack(rows), _UNDECLARED if state.spec.id is None else None)
+    mark = _UNDECLARED if state.spec.id is None else None
+    return People(table, ids, sheets.pack(rows), keys, mark)
 
 
 def _check_intact(table: Table, column: str, ids: pl.Series) -> None:

@@ -6,11 +6,11 @@ from typing import ClassVar
 
 import numpy as np
 
+from almoner.budget.outlook import limit_terms
 from almoner.campaign.features.records import Records
 from almoner.campaign.features.vectors import sketch
 from almoner.campaign.file.spec import VECTOR_COLUMNS, Spec
 from almoner.compiled import Flags, Floats, Ints, Part, kernel
-from almoner.compiled.arrays import copy
 from almoner.models.request import Request, Requests, Shape
 
 # A value counts as at most two spans beyond either end of its range.
@@ -45,7 +45,11 @@ class Encoder(Part):
     fixed_values: Floats
     value_columns: Ints  # Per arm: where in a row its value is, or −1.
     offered: Flags  # Per arm: whether it is not retired.
-    any_retired: bool
+    flag_columns: Ints  # Per arm: where in a row its `only_if` is, or −1.
+    restricts: bool
+    size_columns: Ints  # Of the costs that are paid later and sized by the request.
+    unit_column: int
+    n_terms: int
 
     def __init__(self, specs: Sequence[Spec], records: Records) -> None:
         """`specs` are the settings that the model has lived under, ending with today's."""
@@ -66,12 +70,14 @@ class Encoder(Part):
             self.signs = np.append(self.signs, signs)
         self.group_columns = np.arange(len(columns))[records.group_columns]
         self.fixed_costs = np.zeros((len(spec.arms), len(spec.budgets)))
-        self.cost_columns = np.full(self.fixed_costs.shape, -1)
+        self.cost_columns, sizes = np.full(self.fixed_costs.shape, -1), []
         for index, arm in enumerate(spec.arms.values()):
             for budget, name in enumerate(spec.budgets):
                 if (cost := arm.cost.get(name)) is None or arm.retired:
                     continue
-                if cost.field is not None:
+                if cost.source is not None and cost.later:
+                    sizes.append(columns["cost", cost.source])
+                elif cost.field is not None:
                     self.cost_columns[index, budget] = columns["cost", cost.field]
                 elif cost.amount is not None and cost.paid is None:
                     self.fixed_costs[index, budget] = cost.amount
@@ -81,12 +87,18 @@ class Encoder(Part):
             [columns["value", v] if isinstance(v, str) else -1 for v in values], np.int64
         )
         self.offered = np.array([not arm.retired for arm in spec.arms.values()])
-        self.any_retired = not self.offered.all()
+        flags = [columns.get(("flag", arm.only_if or ""), -1) for arm in spec.arms.values()]
+        self.flag_columns, self.size_columns = np.array(flags), np.array(sizes, np.int64)
+        self.restricts = bool(records.flags) or not self.offered.all()
+        self.unit_column = columns.get(("unit", spec.unit or ""), -1)
+        outlook = limit_terms(len(spec.budgets), len(spec.limits)).stop if spec.scheduled else 0
+        self.n_terms = outlook + len(sizes)
 
     @property
     def shape(self) -> Shape:
         n_arms, n_budgets = self.fixed_costs.shape
-        return Shape(n_arms, 1 + len(self.sources), False, n_budgets, len(self.group_columns))
+        n_rules = len(self.group_columns)
+        return Shape(n_arms, 1 + len(self.sources), False, n_budgets, n_rules, self.n_terms)
 
     def values(self, rows: Floats, arms: Ints) -> Floats:
         """What multiplies the outcome of each row's arm."""
@@ -119,9 +131,26 @@ class Encoder(Part):
         for arm in range(len(self.fixed_values) if self.valued else 0):
             where = self.value_columns[arm]
             request.values[arm] = self.fixed_values[arm] if where < 0 else row[where]
-        request.restricted = self.any_retired
-        if self.any_retired:
-            copy(self.offered, request.allowed)
+        request.restricted = self.restricts
+        for arm in range(len(self.offered) if self.restricts else 0):
+            where = self.flag_columns[arm]
+            request.allowed[arm] = self.offered[arm] and (where < 0 or row[where] == 1.0)
+        request.unit = 0.0 if self.unit_column < 0 else row[self.unit_column]
+        for i in range(len(self.size_columns)):
+            request.terms[self.n_terms - len(self.size_columns) + i] = row[self.size_columns[i]]
+
+    @kernel(inline=True)
+    def unit(self, row: Floats) -> float:
+        """The hash of a row's unit, or NaN if it has none."""
+        known = self.unit_column >= 0 and row[self.unit_column] > 0.0
+        return float(row[self.unit_column]) if known else math.nan
+
+    @kernel(inline=True)
+    def narrow(self, request: Request, allowed: Floats) -> None:
+        """Close the arms that a caller did not allow."""
+        for arm in range(request.n_arms):
+            request.allowed[arm] = allowed[arm] != 0.0 and request.allows(arm)
+        request.restricted = True
 
     @kernel(long=True)
     def encode_all(self, rows: Floats, request: Request, table: Requests) -> None:

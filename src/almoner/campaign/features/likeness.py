@@ -4,7 +4,10 @@ import math
 from array import array
 from decimal import Decimal
 
-from almoner.campaign.features.records import NO_LEVEL, Records
+import msgspec
+
+from almoner.campaign.features.records import FLAGS, NO_LEVEL, Records
+from almoner.campaign.ledger.ids import id_key
 
 
 def same_record(stored: bytes, then: Records, row: bytes, now: Records) -> bool:
@@ -17,12 +20,23 @@ def same_record(stored: bytes, then: Records, row: bytes, now: Records) -> bool:
     )
 
 
+def same_keys(stored: str | None, keys: str | None) -> bool:
+    """Only the fields that both have a value in are compared."""
+    old, new = (msgspec.json.decode(text or "{}") for text in (stored, keys))
+    shared = (field for field in new if new[field] and old.get(field))
+    return all(_plain(old[field]) == _plain(new[field]) for field in shared)
+
+
 def could_be_copy(stored: bytes, then: Records, row: bytes, now: Records) -> bool:
     """Whether the rows differ only as saving can make them: by rounding, or by a value lost."""
     return all(
         old == new or (NO_LEVEL in (old, new) if coded else _rounded(old, new))
         for old, new, coded in _pairs(stored, then, row, now)
     )
+
+
+def _plain(key: str) -> int | str:
+    return code if (code := FLAGS.read(key)) >= 0 else id_key(key)
 
 
 def _pairs(

@@ -3,7 +3,7 @@
 import math
 import struct
 from array import array
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 import numpy as np
 
+from almoner.campaign.features.keys import NO_OR_YES, bad_flag, read_key, unit_hash
 from almoner.campaign.features.vectors import read_vector
 from almoner.campaign.file.node import suggest
 from almoner.campaign.file.spec import Spec
@@ -53,19 +54,24 @@ class Labels:
         return NO_LEVEL if key in NOT_AVAILABLE else self._aliases.code(key, UNDECLARED)
 
 
+FLAGS = Labels(NO_OR_YES)
+
+
 class Rows(NamedTuple):
-    """A table's rows, and per feature how many had no value or an undeclared level."""
+    """A table's rows, and by field how many had no value, an undeclared level, or a blank flag."""
 
     values: Floats
     missing: dict[str, int]
     unknown: dict[str, int]
+    unset: dict[str, int]
 
 
 class Records:
     """Reads the fields that a campaign needs into a row, and alone knows that row's layout.
 
     A row holds the vectors' entries, the numeric features, the per-request costs and values, the
-    levels' codes and the groups'. Rows are stored, so a change of that order needs a new format.
+    flags, the unit's hash, the levels' codes and the groups'. Rows are stored, so a change of that
+    order needs a new format. Keys are kept beside the row, as text.
     """
 
     def __init__(self, spec: Spec) -> None:
@@ -74,7 +80,7 @@ class Records:
         costs = (
             cost for arm in spec.arms.values() if not arm.retired for cost in arm.cost.values()
         )
-        cost_fields = {cost.field for cost in costs if cost.field is not None}
+        cost_fields = {cost.source for cost in costs if cost.source is not None}
         value_fields = {value for value in spec.values.values() if isinstance(value, str)}
         # By role and field: the amounts that every request must give.
         self._required = [("cost", name) for name in sorted(cost_fields)]
@@ -83,14 +89,21 @@ class Records:
         self.groups = [(rule.by, Labels(list(rule.shares))) for rule in spec.fairness]
         self._amounts = self.numbers + [name for _, name in self._required]
         self._coded = [(name, labels.usual) for name, labels in self.levels + self.groups]
-        single = self._amounts + [name for name, _ in self._coded]
-        self.fields = [*self.vectors, *single]
+        self.flags = sorted({a.only_if for a in spec.arms.values() if a.only_if and not a.retired})
+        self.unit, counted = spec.unit, {spec.unit, *(limit.per for limit in spec.limits)}
+        self.key_fields = {name: name in counted for name in spec.key_fields}  # Is it needed?
+        marks = [*self.flags, *filter(None, [self.unit])]
+        single = self._amounts + marks + [name for name, _ in self._coded]
+        self.row_fields = [*self.vectors, *single]
+        self.fields = self.row_fields + [name for name in self.key_fields if name not in single]
+        self._marked = bool(marks)
         # A field can fill several columns, so each is known by its role as well.
         roles = ["number"] * len(self.numbers) + [role for role, _ in self._required]
+        roles += ["flag"] * len(self.flags) + ["unit"] * bool(self.unit)
         roles += ["level"] * len(self.levels) + [f"rule {i}" for i in range(len(self.groups))]
         entries = [(f"entry {i}", name) for name, n in self.vectors.items() for i in range(n)]
         self.columns = [*entries, *zip(roles, single, strict=True)]
-        self.n_entries, self.first_code = len(entries), len(entries) + len(self._amounts)
+        self.n_entries, self.first_code = len(entries), len(self.columns) - len(self._coded)
         self.group_columns = slice(len(self.columns) - len(self.groups), None)
         self._keys: dict[bytes, str] = {}
         self._pack = struct.Struct(f"{len(single)}d").pack
@@ -106,6 +119,8 @@ class Records:
             for _, name in self._required:
                 usable = usable and 0 <= record[name] <= LARGEST_AMOUNT
             if usable:
+                if self._marked:
+                    values += self._read_marks(record)
                 for name, codes in self._coded:
                     values.append(codes[record[name]])
                 row = self._pack(*values)
@@ -114,9 +129,25 @@ class Records:
             pass
         return self._read_carefully(record)
 
-    def read_table(self, table: "Table") -> Rows:
-        """A missing number counts as the middle of its range; a cost, value or group is needed."""
-        rows = Rows(np.empty((len(table), len(self.columns))), {}, {})
+    def read_keys(self, record: Mapping[str, Any]) -> str:
+        """As JSON, the fields that are kept as text."""
+        fields = self.key_fields.items()
+        return _as_json({n: read_key(n, _field(record, n), needed) for n, needed in fields})
+
+    def read_table_keys(self, table: "Table") -> list[str | None]:
+        """`read_keys` for each row, or None for each if there are no such fields."""
+        columns = [_key_column(table, name, needed) for name, needed in self.key_fields.items()]
+        keyed = (
+            dict(zip(self.key_fields, keys, strict=True)) for keys in zip(*columns, strict=True)
+        )
+        return list(map(_as_json, keyed)) if columns else [None] * len(table)
+
+    def read_table(self, table: "Table", past: bool = False) -> Rows:
+        """A missing number counts as the middle of its range, and a blank flag as no.
+
+        A cost, value, unit or group is needed. A table of `past` decisions may lack the flags.
+        """
+        rows = Rows(np.empty((len(table), len(self.columns))), {}, {}, {})
         for name, entries in self._split(rows.values):
             entries[:], blank = table.vectors(name, self.vectors[name])
             rows.missing[name] = int(blank.sum())
@@ -129,6 +160,18 @@ class Records:
             for index in np.flatnonzero(~((values >= 0) & (values <= LARGEST_AMOUNT)))[:1]:
                 problem = _bad_amount(role, name, values[index].item())
                 raise InputError(f"{table.where(index)}, {problem}")
+        for name in self.flags:
+            known = table.has(name) or not past
+            codes = table.codes(name, NO_OR_YES, aliased=True) if known else np.ones(len(table))
+            for index in np.flatnonzero(codes == UNDECLARED)[:1]:
+                value = table.take([index]).texts(name)[0]
+                raise InputError(f"{table.where(index)}, {bad_flag(name, value)}")
+            next(columns)[:], rows.unset[name] = codes == 1, int((codes == NO_LEVEL).sum())
+        if self.unit:
+            known = table.has(self.unit) or not past
+            keys = _key_column(table, self.unit, not past) if known else [None] * len(table)
+            hashes = {key: unit_hash(key) if key else 0.0 for key in set(keys)}
+            next(columns)[:] = [hashes[key] for key in keys]
         for name, labels in self.levels:
             next(columns)[:] = codes = table.codes(name, labels.names, aliased=True)
             rows.missing[name] = int((codes == NO_LEVEL).sum())
@@ -143,7 +186,7 @@ class Records:
     def reads_like(self, other: "Records") -> bool:
         """Whether both would make the same row of any record."""
         ours, theirs = ([c.names for _, c in r.levels + r.groups] for r in (self, other))
-        return self.columns == other.columns and ours == theirs
+        return (self.columns, ours, self.key_fields) == (other.columns, theirs, other.key_fields)
 
     def translate(self, rows: Floats, earlier: "Records") -> Floats:
         """Rows that were read under earlier settings, in this layout. What they lack is blank."""
@@ -157,28 +200,41 @@ class Records:
         translated[:, sources >= 0] = rows[:, sources[sources >= 0]]
         return translated
 
-    def decode(self, rows: Floats) -> Iterator[tuple[str, Floats, list[str] | None]]:
-        """Each field and its values, and the names that those are codes of, if any."""
-        names = [None] * (len(self.vectors) + len(self._amounts))
-        codes = [labels.names for _, labels in self.levels + self.groups]
+    def decode(self, rows: Floats) -> Iterator[tuple[str, Floats, Sequence[str] | None]]:
+        """Each field but the unit, its values, and the names that those are codes of, if any."""
+        names: list[Any] = [None] * (len(self.vectors) + len(self._amounts))
+        names += [NO_OR_YES] * len(self.flags) + [()] * bool(self.unit)
+        names += [labels.names for _, labels in self.levels + self.groups]
         values = [*(entries for _, entries in self._split(rows)), *rows.T[self.n_entries :]]
-        return zip(self.fields, values, [*names, *codes], strict=True)
+        return (
+            field for field in zip(self.row_fields, values, names, strict=True) if field[2] != ()
+        )
 
-    def keys(self, row: bytes) -> str | None:
-        """As JSON, the value of each field by which a rule counts this row."""
+    def keys(self, row: bytes, stored: str | None, fields: Iterable[str]) -> dict[str, str | None]:
+        """A decision's text in each field. One that was no key then may have been a level."""
+        keys: dict[str, str | None] = msgspec.json.decode(stored or "{}")
+        if not all(field in keys for field in fields):
+            codes = array("d", row[8 * self.first_code :])
+            for (name, labels), code in zip(self.levels + self.groups, codes, strict=True):
+                keys.setdefault(name, labels.names[int(code)] if code >= 0 else None)
+        return keys
+
+    def with_groups(self, row: bytes, stored: str | None) -> str | None:
+        """As JSON, the value of each field by which a rule or a limit counts this row."""
         groups = row[8 * self.group_columns.start :]
         if groups and groups not in self._keys:
             codes = zip(self.groups, array("d", groups), strict=True)
-            named = {by: labels.names[int(code)] for (by, labels), code in codes}
-            self._keys[groups] = msgspec.json.encode(named).decode()
-        return self._keys.get(groups)
+            self._keys[groups] = _as_json({by: labels.names[int(c)] for (by, labels), c in codes})
+        if not (groups and stored):
+            return stored or self._keys.get(groups)
+        return _as_json(msgspec.json.decode(self._keys[groups]) | msgspec.json.decode(stored))
 
     def check_rows(self, rows: Any) -> Floats:
         """Rows as `read_table` made them. Compiled code uses their codes as indices."""
         values = np.ascontiguousarray(rows.values if isinstance(rows, Rows) else rows, np.float64)
         if values.ndim != 2 or values.shape[1] != len(self.columns):
             entries = ", and for each entry of a vector" if self.vectors else ""
-            raise InputError(f"rows must have a column for each of {self.fields}{entries}")
+            raise InputError(f"rows must have a column for each of {self.row_fields}{entries}")
         if not np.isfinite(values[:, : self.n_entries]).all():
             raise InputError("rows: the entries of a vector must be finite")
         coded = zip(self.levels + self.groups, values.T[self.first_code :], strict=True)
@@ -198,6 +254,16 @@ class Records:
     def _read_vectors(self, record: Any) -> bytes:
         return b"".join(read_vector(n, _field(record, n), size) for n, size in self.vectors.items())
 
+    def _read_marks(self, record: Any) -> list[float]:
+        marks = []
+        for name in self.flags:
+            if (code := FLAGS.read(value := _field(record, name))) == UNDECLARED:
+                raise InputError(bad_flag(name, value))
+            marks.append(float(code == 1))
+        if self.unit:
+            marks.append(unit_hash(read_key(self.unit, _field(record, self.unit), True) or ""))
+        return marks
+
     def _read_carefully(self, record: Any) -> bytes:
         if not hasattr(record, "keys"):
             raise InputError(f"a record must be a dict of fields, not a {type(record).__name__}")
@@ -205,6 +271,7 @@ class Records:
         for (role, name), amount in zip(self._required, row[len(self.numbers) :], strict=True):
             if not 0 <= amount <= LARGEST_AMOUNT:
                 raise InputError(_bad_amount(role, name, amount))
+        row += self._read_marks(record)
         row += [labels.read(_field(record, name)) for name, labels in self.levels]
         for name, labels in self.groups:
             row.append(labels.read(_field(record, name)))
@@ -213,7 +280,23 @@ class Records:
         return self._read_vectors(record) + self._pack(*row)
 
 
+def _as_json(keys: Mapping[str, str | None]) -> str:
+    return msgspec.json.encode(keys).decode()
+
+
+def _key_column(table: "Table", name: str, needed: bool) -> list[str | None]:
+    keys: list[str | None] = []
+    texts = table.identifiers(name)
+    try:
+        keys.extend(read_key(name, text, needed) for text in texts)
+    except InputError as error:
+        raise InputError(f"{table.where(len(keys))}, {error}") from None
+    return keys
+
+
 def _field(record: Any, name: str) -> Any:
+    if type(record) is dict and name in record:
+        return record[name]
     keys = list(record.keys())
     found = [name] if name in keys else [k for k in keys if label_key(k) == label_key(name)]
     if len(found) != 1:

@@ -102,6 +102,19 @@ def alters_model(old: Spec, new: Spec) -> bool:
     )
 
 
+def alters_periods(old: Spec, new: Spec) -> bool:
+    """Whether past money would fall in other periods' totals, and so must be booked again."""
+    layouts = [
+        (
+            spec.timezone,
+            [budget.every for budget in spec.terms.values()],
+            [rule.shares for rule in spec.fairness],
+        )
+        for spec in (old, new)
+    ]
+    return (old.renews or new.renews) and layouts[0] != layouts[1]
+
+
 def _revalued(old: Spec, new: Spec) -> Iterator[str]:
     """A number may change, as a price may. But the stored records hold only the fields of then."""
     before, after = old.values, new.values
@@ -134,9 +147,9 @@ def _differences(old: Any, new: Any, key: str) -> Iterator[str]:
         for name in old | new:
             inner = f"{key}.{as_key(name)}" if key else as_key(name)
             yield from _differences(old.get(name), new.get(name), inner)
-    elif key == "fairness":
+    elif key in ("fairness", "limits"):
         for index, (before, after) in enumerate(zip_longest(old, new)):
-            yield from _differences(before, after, f"fairness[{index}]")
+            yield from _differences(before, after, f"{key}[{index}]")
     elif old is None and isinstance(new, dict):
         yield f"{key}: added"
     elif new is None and isinstance(old, dict):

@@ -3,12 +3,13 @@
 import math
 import os
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from datetime import datetime
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
+from almoner.campaign.file.budgets import AMOUNT, check_budget, read_budgets
+from almoner.campaign.file.floors import check_floors
+from almoner.campaign.file.limits import read_limits
 from almoner.campaign.file.log import read_log_columns
 from almoner.campaign.file.node import ABOVE_ZERO, COLUMN, ROUNDING, Node, as_key, listing, suggest
 from almoner.campaign.file.spec import (
@@ -22,6 +23,7 @@ from almoner.campaign.file.spec import (
     Spec,
     Wait,
 )
+from almoner.campaign.file.times import check_times, read_lengths, read_moment, read_zone
 from almoner.tables.labels import label_key
 
 MAX_BYTES = 10_000_000
@@ -30,17 +32,16 @@ MAX_ARMS = 1_000
 MAX_ENCODED_FEATURES = 500
 MAX_VECTOR = 4_096
 MAX_ARM_FEATURES = 64
-MAX_BUDGETS = 100
 MAX_GROUPS = 100
 
 _BELOW_ONE = math.nextafter(1, 0)
 _LARGEST = 1e100
 
-_AMOUNT = "an amount of 0 or more"
 _KINDS: tuple[Literal["binary", "number"], ...] = ("binary", "number")
 _DIRECTIONS: tuple[Better, ...] = ("higher", "lower")
 _PAYMENTS: tuple[Literal["on_success"], ...] = ("on_success",)
-_COST_FORMS = ({"amount"}, {"amount", "paid"}, {"field"}, {"max"}, {"max", "reported"})
+_COST_FORMS = ({"amount"}, {"amount", "paid"}, {"field"}, {"field", "paid"})
+_BILL_FORMS = ({"max"}, {"max", "reported"})
 
 
 def read_spec(source: str | os.PathLike[str] | Mapping[Any, Any] | Spec) -> Spec:
@@ -52,30 +53,31 @@ def read_spec(source: str | os.PathLike[str] | Mapping[Any, Any] | Spec) -> Spec
     if not root.is_table:
         root.expected("the path of a campaign file, or a dict")
     top = root.fields(Spec, "a table")
-    if not top["horizon"].given:
-        top["horizon"].expected("the number of decisions expected, above the first [table]")
-    horizon = top["horizon"].whole(f"a whole number from 1 to {MAX_HORIZON:,}", 1, MAX_HORIZON)
     reward = _reward(top["reward"])
     features = _features(top["features"])
-    totals = top["budgets"].table("a table such as { cash = 500 }", MAX_BUDGETS)
-    budgets = {name: total.number(_AMOUNT, 0) for name, total in totals.items()}
+    budgets = read_budgets(top["budgets"])
     arms = _arms(top["arms"], budgets, reward)
     spec = Spec(
-        horizon=horizon,
+        horizon=_horizon(top["horizon"]) if top["horizon"].given else None,
         seed=_seed(root),
         id=_optional_column(top["id"]),
         unit=_optional_column(top["unit"]),
         holdout=_holdout(top["holdout"]),
-        end=_end(top["end"]) if top["end"].given else None,
+        timezone=read_zone(top["timezone"]) if top["timezone"].given else None,
+        start=read_moment(top["start"]) if top["start"].given else None,
+        end=read_moment(top["end"]) if top["end"].given else None,
         wait=_wait(top["wait"], reward) if top["wait"].given else None,
         reward=reward,
         features=features,
         budgets=budgets,
         arms=arms,
         fairness=_rules(top["fairness"], budgets, features, arms),
+        limits=read_limits(top["limits"], budgets, features, arms),
         log=read_log_columns(top["log"], arms) if top["log"].given else None,
         policy=_policy(top["policy"]) if top["policy"].given else None,
     )
+    check_times(root, spec)
+    check_floors(top["limits"], spec)
     _check_known_in_time(root, spec)
     return spec
 
@@ -107,27 +109,14 @@ def _holdout(node: Node) -> float:
     return node.number("a share from 0 to below 1", 0, _BELOW_ONE) if node.given else 0.0
 
 
-def _end(node: Node) -> datetime:
-    value = node.value
-    if isinstance(value, str):
-        with suppress(ValueError):
-            value = datetime.fromisoformat(value)
-    if not isinstance(value, datetime) or value.utcoffset() is None:
-        node.refuse("give a date and time with its time zone, such as 2030-06-30T18:00:00-05:00")
-    # A named zone becomes its offset, which is what can be stored.
-    return datetime.fromisoformat(value.isoformat())
+def _horizon(node: Node) -> int:
+    return node.whole(f"a whole number from 1 to {MAX_HORIZON:,}", 1, MAX_HORIZON)
 
 
 def _wait(node: Node, reward: Reward) -> Wait:
     keys = node.fields(Wait, "a table such as { days = 14, reward = 0 }")
     assumed = keys.pop("reward")
-    lengths = {
-        unit: key.number("a number from 0 to 10⁹", 0, 1e9)
-        for unit, key in keys.items()
-        if key.given
-    }
-    if not any(lengths.values()):
-        node.refuse("give how long to wait, in days, hours, minutes or seconds")
+    lengths = read_lengths(node, keys, "how long to wait")
     if reward.kind == "binary":
         return Wait(**lengths, reward=float(assumed.whole("0 or 1", 0, 1) if assumed.given else 0))
     return Wait(**lengths, reward=assumed.number("the reward of a decision with no outcome"))
@@ -205,13 +194,7 @@ def _feature(node: Node) -> Feature:
     return Feature(levels=levels)
 
 
-def _check_budget(node: Node, name: str, budgets: Mapping[str, float]) -> None:
-    if name not in budgets:
-        mend = suggest(name, budgets) if budgets else "give its total there"
-        node.refuse(f"{name!r} is not in [budgets]; {mend}")
-
-
-def _arms(node: Node, budgets: Mapping[str, float], reward: Reward) -> dict[str, Arm]:
+def _arms(node: Node, budgets: Collection[str], reward: Reward) -> dict[str, Arm]:
     nodes = node.table("a table for each arm, such as [arms.nothing]", MAX_ARMS)
     if len(nodes) < 2:
         node.refuse("give at least two arms, the fallback first, each as [arms.NAME]")
@@ -221,19 +204,22 @@ def _arms(node: Node, budgets: Mapping[str, float], reward: Reward) -> dict[str,
     name, fallback = next(iter(arms.items()))
     if fallback.retired:
         node.at(name, "retired").refuse("the first arm is the fallback, and cannot be retired")
+    if fallback.only_if:
+        node.at(name, "only_if").refuse("the first arm is the fallback, which anyone may be given")
     return arms
 
 
-def _arm(node: Node, budgets: Mapping[str, float], reward: Reward) -> Arm:
+def _arm(node: Node, budgets: Collection[str], reward: Reward) -> Arm:
     example = f"cost.{as_key(next(iter(budgets), 'cash'))} = 5"
     keys = node.fields(Arm, f"a table, empty or such as {{ {example} }}")
     costs = keys["cost"].table(f"a cost for each budget, such as {example}")
     for budget, cost in costs.items():
-        _check_budget(cost, budget, budgets)
+        check_budget(cost, budget, budgets)
     features = keys["features"].table('a table such as { discount = 0.1, kind = "food" }')
     return Arm(
         cost={budget: _cost(cost, reward) for budget, cost in costs.items()},
         retired=keys["retired"].flag(),
+        only_if=_optional_column(keys["only_if"]),
         features={name: _arm_feature(feature) for name, feature in features.items()},
         value=_value(keys["value"]),
     )
@@ -268,28 +254,35 @@ def _check_arm_features(node: Node, arms: Mapping[str, Arm]) -> None:
 
 def _cost(node: Node, reward: Reward) -> Cost:
     if not node.is_table:
-        return Cost(amount=node.number(f'{_AMOUNT}, or a table such as {{ field = "fare" }}', 0))
+        return Cost(amount=node.number(f'{AMOUNT}, or a table such as {{ field = "fare" }}', 0))
     keys = node.fields(Cost, "a table")
     given = {name for name, key in keys.items() if key.given}
-    if given not in _COST_FORMS:
+    if given not in _COST_FORMS + _BILL_FORMS:
         node.refuse(
             f"has {' and '.join(sorted(given)) or 'no keys'}; "
-            "give { amount }, { amount, paid }, { field }, { max } or { max, reported }"
+            "give { amount }, { amount, paid }, { field }, { field, paid }, { max } or "
+            "{ max, reported }"
         )
     if "paid" in given and reward.kind != "binary":
         keys["paid"].refuse('needs reward.kind = "binary"; otherwise use { max, reported }')
     return Cost(
-        amount=keys["amount"].number(_AMOUNT, 0) if "amount" in given else None,
+        amount=keys["amount"].number(AMOUNT, 0) if "amount" in given else None,
         field=_optional_column(keys["field"]),
         paid=keys["paid"].one_of(_PAYMENTS) if "paid" in given else None,
-        max=keys["max"].number(_AMOUNT, 0) if "max" in given else None,
+        max=_maximum(keys["max"]) if "max" in given else None,
         reported=_optional_column(keys["reported"]),
     )
 
 
+def _maximum(node: Node) -> float | str:
+    wanted = f"{AMOUNT}, or a field's name"
+    named = isinstance(node.value, str) and not node.value.replace(".", "").strip().isdecimal()
+    return node.text(wanted) if named else node.number(wanted, 0)
+
+
 def _rules(
     node: Node,
-    budgets: Mapping[str, float],
+    budgets: Collection[str],
     features: Mapping[str, Feature],
     arms: Mapping[str, Arm],
 ) -> tuple[Fairness, ...]:
@@ -301,7 +294,7 @@ def _rules(
         if not keys["budget"].given:
             keys["budget"].expected("the name of a budget")
         budget = keys["budget"].name()
-        _check_budget(keys["budget"], budget, budgets)
+        check_budget(keys["budget"], budget, budgets)
         by = keys["by"].text(COLUMN)
         if (budget, by) in rules:
             item.refuse(f"a second rule on {budget!r} by {by!r}; keep one")
@@ -377,5 +370,10 @@ def _request_fields(root: Node, spec: Spec) -> Iterator[tuple[str, Node]]:
         if isinstance(arm.value, str):
             yield arm.value, root.at("arms", name, "value")
         for budget, cost in arm.cost.items():
-            if cost.field:
-                yield cost.field, root.at("arms", name, "cost", budget, "field")
+            if cost.source:
+                key = "field" if cost.field else "max"
+                yield cost.source, root.at("arms", name, "cost", budget, key)
+        if arm.only_if:
+            yield arm.only_if, root.at("arms", name, "only_if")
+    for field in spec.key_fields:
+        yield field, root.at("unit" if field == spec.unit else "limits")

@@ -17,6 +17,7 @@ DEFAULT_POLICY = "AdaptiveThompson"
 VECTOR_COLUMNS = 128
 
 Better = Literal["higher", "lower"]
+Every = Literal["day", "week", "month", "quarter", "year"]
 
 
 class Reward(Struct, frozen=True, kw_only=True):
@@ -46,23 +47,40 @@ class Feature(Struct, frozen=True, kw_only=True):
         return len(self.levels) if self.levels else min(self.size or 1, VECTOR_COLUMNS)
 
 
+class Budget(Struct, frozen=True, kw_only=True):
+    """A `total` that renews `every` period, and is spent only where a unit earns `min_return`."""
+
+    total: float
+    every: Every | None = None
+    min_return: float = 0.0
+
+
 class Cost(Struct, frozen=True, kw_only=True):
     """What an arm takes from one budget.
 
-    One of: a fixed `amount`; an `amount` that is `paid` on success; the request's `field`;
-    or at most `max`, known with the outcome and found in files under `reported`.
+    Either a fixed `amount` or the request's `field`, which may be `paid` on success; or at most
+    `max`, a number or a field, known with the outcome and found in files under `reported`.
     """
 
     amount: float | None = None
     field: str | None = None
     paid: Literal["on_success"] | None = None
-    max: float | None = None
+    max: float | str | None = None
     reported: str | None = None
+
+    @property
+    def source(self) -> str | None:
+        """The field in which each request says the most that it can cost."""
+        return self.max if isinstance(self.max, str) else self.field
 
     @property
     def declared(self) -> float | None:
         """The most that one decision can cost, or None if each request says."""
-        return self.max if self.amount is None else self.amount
+        return self.amount if self.max is None or isinstance(self.max, str) else self.max
+
+    @property
+    def later(self) -> bool:
+        return self.paid is not None or self.max is not None
 
 
 class Arm(Struct, frozen=True, kw_only=True):
@@ -70,6 +88,7 @@ class Arm(Struct, frozen=True, kw_only=True):
 
     cost: dict[str, Cost] = {}
     retired: bool = False
+    only_if: str | None = None
     features: dict[str, bool | float | str] = {}
     value: str | float | None = None  # In place of the reward's.
 
@@ -87,14 +106,11 @@ class Fairness(Struct, frozen=True, kw_only=True):
     tolerance: float | None = None
 
 
-class Wait(Struct, frozen=True, kw_only=True):
-    """A decision that has had no outcome for this long is given `reward`."""
-
+class Duration(Struct, frozen=True, kw_only=True):
     days: float = 0.0
     hours: float = 0.0
     minutes: float = 0.0
     seconds: float = 0.0
-    reward: float
 
     @property
     def duration(self) -> float:
@@ -102,27 +118,84 @@ class Wait(Struct, frozen=True, kw_only=True):
         return ((self.days * 24 + self.hours) * 60 + self.minutes) * 60 + self.seconds
 
 
+class Wait(Duration, frozen=True, kw_only=True):
+    """A decision that has had no outcome for this long is given `reward`."""
+
+    reward: float
+
+
+class Limit(Struct, frozen=True, kw_only=True):
+    """Bounds on a `budget`'s money, or else on the decisions for some `arms`.
+
+    They hold over the campaign, `every` period, or `within` a rolling window; for the requests
+    `where` each field has one of some values; and apart `per` value of a field.
+    """
+
+    budget: str | None = None
+    arms: tuple[str, ...] | None = None
+    at_most: float | None = None
+    at_least: float | None = None
+    every: Every | None = None
+    within: Duration | None = None
+    per: str | None = None
+    where: dict[str, tuple[str, ...]] = {}
+
+
 class Spec(Struct, frozen=True, kw_only=True):
     """A whole campaign. The first arm is the fallback."""
 
-    horizon: int
+    horizon: int | None = None
     seed: int | None = 0
     id: str | None = None
     unit: str | None = None
     holdout: float = 0.0
+    timezone: str | None = None
+    start: datetime | None = None
     end: datetime | None = None
     wait: Wait | None = None
     reward: Reward
     features: dict[str, Feature] = {}
-    budgets: dict[str, float] = {}
+    budgets: dict[str, float | Budget] = {}
     arms: dict[str, Arm]
     fairness: tuple[Fairness, ...] = ()
+    limits: tuple[Limit, ...] = ()
     log: LogColumns | None = None
     policy: dict[str, Any] | None = None
 
     @property
     def fallback(self) -> Arm:
         return next(iter(self.arms.values()))
+
+    @property
+    def may_refuse(self) -> bool:
+        """Whether a request can find every arm closed."""
+        first = next(iter(self.arms))
+        counts = (limit for limit in self.limits if not limit.budget and limit.at_most is not None)
+        return not self.fallback.free or any(first in (limit.arms or ()) for limit in counts)
+
+    @property
+    def terms(self) -> dict[str, Budget]:
+        """Every budget in its long form."""
+        return {n: b if isinstance(b, Budget) else Budget(total=b) for n, b in self.budgets.items()}
+
+    @property
+    def totals(self) -> dict[str, float]:
+        return {name: budget.total for name, budget in self.terms.items()}
+
+    @property
+    def renews(self) -> bool:
+        return any(budget.every for budget in self.terms.values())
+
+    @property
+    def scheduled(self) -> bool:
+        """Whether a decision depends on the time, or on the use made of limits."""
+        return self.renews or bool(self.limits) or self.end is not None
+
+    @property
+    def key_fields(self) -> list[str]:
+        """The fields that are kept as text: those of `unit`, `per` and `where`."""
+        named = [self.unit, *(f for limit in self.limits for f in (limit.per, *limit.where))]
+        return list(dict.fromkeys(filter(None, named)))
 
     @property
     def values(self) -> dict[str, str | float]:

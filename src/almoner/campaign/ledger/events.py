@@ -26,6 +26,9 @@ class Ticket(Struct, gc=False):
     side: int = 0  # Of the holdout.
     probability: float = 0.0
     probabilities: bytes | None = None  # Every arm's, packed. Format 1 kept none.
+    forecast: float | None = None  # The fallback's expected reward. Format 1 kept none.
+    keys: str | None = None  # As JSON, the fields by which limits and units count it.
+    outlook: bytes | None = None  # What it was told of the time ahead and of its limits.
 
 
 class Event(Struct, gc=False):

@@ -1,11 +1,12 @@
 """What every ledger offers. A ledger stores what it is given, and judges nothing."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 from almoner.campaign.ledger.events import Event, Note
+from almoner.campaign.limits.tally import Tallies, Tally
 from almoner.campaign.state import State
 
 PAGE = 10_000
@@ -79,15 +80,34 @@ class Ledger(ABC):
     @abstractmethod
     def write_note(self, note: Note) -> None: ...
 
+    @abstractmethod
+    def tallies(self, names: Sequence[str], /) -> Mapping[str, Tally]:
+        """Those that exist, as they are now. They follow from the entries, and change with them."""
+
+    @abstractmethod
+    def write_tallies(self, tallies: Mapping[str, Tally], /) -> None: ...
+
+    @abstractmethod
+    def drop_tallies(self, meter: str) -> None: ...
+
     def at_hand(self, id: object) -> Event | None:
         """A short cut to the last event of exactly this id. None only means: look it up."""
         return None
 
-    def record(self, events: Sequence[Event]) -> None:
-        """Take new events' steps and write them."""
-        self.state.take(events)
+    def record(self, events: Sequence[Event], queued: int = 0) -> None:
+        """Take new events' steps and write them. Decisions are the first of `queued` in a file."""
+        self.state.take(events, tallies := Tallies(self.tallies), queued)
+        self.write_tallies(tallies.changed)
         for event in events:
             self.write(event)
+
+    def take_one(self, event: Event) -> None:
+        """Take a new event's step, at the least cost. The caller must then write it."""
+        if self.state.schedule is None:
+            self.state.take_one(event)
+        else:
+            self.state.take_one(event, tallies := Tallies(self.tallies))
+            self.write_tallies(tallies.changed)
 
     def adopt(self, state: State) -> None:
         """Write the settings of a state that has taken every entry, and go on with it."""

@@ -1,12 +1,13 @@
 """A ledger that lasts as long as its process."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any, NoReturn
 
 from almoner.campaign.ledger.events import PAST_ROWS, WAITING, Event, Note
 from almoner.campaign.ledger.ledger import Alike, Ledger, Waiting, with_latest
+from almoner.campaign.limits.tally import Tally
 from almoner.campaign.state import State
 from almoner.errors import InputError
 
@@ -22,6 +23,7 @@ class MemoryLedger(Ledger):
         self._latest: dict[str, Event] = {}
         self._others: dict[str, Alike] = {}
         self._notes: dict[str, list[Note]] = {}
+        self._tallies: dict[str, Tally] = {}
         self.adopt(state)
 
     def __reduce__(self) -> NoReturn:
@@ -88,6 +90,15 @@ class MemoryLedger(Ledger):
         self._entries.append(note)
         note.seq = len(self._entries)
         self._notes.setdefault(note.id, []).append(note)
+
+    def tallies(self, names: Sequence[str], /) -> Mapping[str, Tally]:
+        return {name: self._tallies[name] for name in names if name in self._tallies}
+
+    def write_tallies(self, tallies: Mapping[str, Tally], /) -> None:
+        self._tallies.update(tallies)
+
+    def drop_tallies(self, meter: str) -> None:
+        self._tallies = {n: tally for n, tally in self._tallies.items() if not n.startswith(meter)}
 
 
 def _as_of(event: Event | None, last: int) -> Event | None:

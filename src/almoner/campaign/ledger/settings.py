@@ -80,6 +80,7 @@ class Settings(Struct, frozen=True):
             for obstacle in changes.obstacles(self.declared, spec):
                 raise InputError(f"{obstacle}, or apply the file to a store of its own")
         relearn = unused or changes.alters_model(self.declared, spec)
+        relearn = relearn or changes.alters_periods(self.declared, spec)
         return Settings(spec, self.spare_seed, self.version + 1, changed, relearn, unused)
 
     def _seeded(self, spec: Spec) -> Spec:

@@ -41,7 +41,7 @@ def from_campaign(
         table.x[:, 0],
         noise=noise,
         costs=table.costs,
-        budget=np.array(list(spec.budgets.values())) / spec.horizon,
+        budget=np.array(list(spec.totals.values())) / spec.horizon,
         parity=policy.parity,
         groups=table.groups if policy.parity else None,
         values=table.values if spec.valued else None,
@@ -51,7 +51,7 @@ def from_campaign(
         in_order=in_order,
     )
     problem.world.sign = direction(spec.reward.better)
-    if state.encoder.any_retired:
-        problem.world.requests.allowed = state.encoder.offered[None]
+    if state.encoder.restricts:
+        problem.world.requests.allowed = table.allowed
     problem.budget_names, problem.terms["dearest"] = state.budgets, policy.settings["dearest"]
     return problem

@@ -11,7 +11,7 @@ from almoner.errors import InputError, StoreError
 
 # How long to wait for the write lock, in seconds.
 PATIENCE = 300
-TABLES = ("format", "events", "snapshots")
+TABLES = ("format", "events", "snapshots", "tallies")
 
 # Taken for a file's name, a server's address would give each machine a whole budget of its own.
 _NOT_A_PATH = r"(?i)://|^postgres(ql)?:|^\s*(host|hostaddr|port|dbname|user|password|service)\s*="

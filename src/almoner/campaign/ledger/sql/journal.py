@@ -89,12 +89,12 @@ class Journal:
         query = 'SELECT count(*) FROM {events} WHERE "key" = ? AND kind >= ?'
         return int(self._run(query, id, PAST_ROWS)[0][0])
 
-    def write(self, event: Event, keys: str | None) -> None:
+    def write(self, event: Event) -> None:
         self.head = event.seq = self.head + 1
         ticket, was = msgspec.structs.astuple(event.ticket), event.before
         row = (*ticket, event.seq, event.at, event.kind, *_as_lists(event.money))
         if was is None:
-            self._decisions.append((*row, keys))
+            self._decisions.append(row)
         else:
             since = event.reward, event.bills, event.assumed, was.kind, was.reward, was.bills
             self._others.append(row + since + _as_lists(was.money))
@@ -111,7 +111,7 @@ class Journal:
         decisions, others = self._decisions, self._others
         self.forget()
         if decisions:
-            self._database.insert("{events}", (*_TICKET, "keys"), decisions)
+            self._database.insert("{events}", _TICKET, decisions)
         if others:
             self._database.insert("{events}", _TICKET + _SINCE, others)
 

@@ -9,7 +9,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
@@ -24,6 +24,8 @@ from almoner.campaign.ledger.sql.journal import Journal
 from almoner.campaign.ledger.sql.migrations import migrate
 from almoner.campaign.ledger.sql.session import Session
 from almoner.campaign.ledger.sql.snapshots import Snapshots
+from almoner.campaign.ledger.sql.tallies import TallyTable
+from almoner.campaign.limits.tally import Tally
 from almoner.campaign.state import State
 from almoner.errors import NoCampaign, StoreError
 
@@ -50,7 +52,7 @@ class StoredLedger(Ledger):
         """If there is no campaign yet, one is made from `first`, where that is given."""
         self._database = database = open_database(store, create=first is not None)
         self._clock, self._session = clock, Session(database, self._drop)
-        self._journal = Journal(database)
+        self._journal, self._tallies = Journal(database), TallyTable(database)
         self._snapshots = Snapshots(database, self._brief_turn)
         self._probe, self._probing = open_database(database.address, False), threading.Lock()
         self._drop()
@@ -115,13 +117,29 @@ class StoredLedger(Ledger):
         return [event for event in self._journal.history(last.ticket) if event.seq <= last.seq]
 
     def write(self, event: Event) -> None:
-        keys = self.state.records.keys(event.ticket.row) if event.before is None else None
-        self._journal.write(event, keys)
+        if event.before is None:
+            event.ticket.keys = self.state.records.with_groups(event.ticket.row, event.ticket.keys)
+        self._journal.write(event)
         if (key := event.ticket.key) in self._known:
             self._known[key] = with_latest(self._known[key], event)
 
     def write_note(self, note: Note) -> None:
         self._journal.write_note(note)
+
+    def tallies(self, names: Sequence[str], /) -> Mapping[str, Tally]:
+        found: dict[str, Tally] = {}
+        for start in range(0, len(names), PAGE):
+            with self._querying():
+                found |= self._tallies.find(
+                    names[start : start + PAGE], self._session.in_transaction
+                )
+        return found
+
+    def write_tallies(self, tallies: Mapping[str, Tally], /) -> None:
+        self._tallies.write(tallies)
+
+    def drop_tallies(self, meter: str) -> None:
+        self._tallies.drop(meter)
 
     def adopt(self, state: State) -> None:
         super().adopt(state)
@@ -220,6 +238,7 @@ class StoredLedger(Ledger):
                 self._database.run("UPDATE {format} SET home = ?", self._new_home)
                 self._new_home = None
         self._journal.flush()
+        self._tallies.flush()
         self._position = self.head
 
     def _catch_up(self) -> None:
@@ -292,5 +311,6 @@ class StoredLedger(Ledger):
 
     def _drop(self) -> None:
         self._journal.forget()
+        self._tallies.forget()
         self._known = {}
         self._position, self._saved, self._work, self._size = None, 0, 0.0, 0

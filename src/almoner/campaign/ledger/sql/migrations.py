@@ -24,6 +24,8 @@ _ADDED = (
     "was_costs {bytes}",
     "was_spent TEXT",
     "was_held TEXT",
+    "forecast DOUBLE PRECISION",
+    "outlook {bytes}",
 )
 _WORKED_OUT = """CREATE TEMPORARY TABLE almoner_migration
     (seq {seq} PRIMARY KEY, "key" TEXT, version INTEGER, costs {bytes})"""
@@ -54,6 +56,7 @@ def _from_1_to_2(database: Database, now: float) -> None:
     database.run("ALTER TABLE {format} ADD COLUMN home TEXT")
     database.run("DROP TABLE {snapshots}")
     database.run(schema.SNAPSHOTS)
+    database.run(schema.TALLIES)
     database.run(_WORKED_OUT)
     had_files_without_ids = _work_out(database)
     database.run(_FILL)

@@ -36,6 +36,7 @@ class PostgreSQL(Database):
         "seq": "BIGINT",
         "text": 'TEXT COLLATE "C"',
         "bytes": "BYTEA",
+        "clustered": "WITH (fillfactor = 80)",
         "one_of": "= ANY(%b)",
     }
 

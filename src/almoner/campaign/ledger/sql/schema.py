@@ -34,7 +34,9 @@ _EVENTS = """CREATE TABLE {events} (
     was_reward DOUBLE PRECISION,
     was_costs {bytes},
     was_spent TEXT,
-    was_held TEXT)"""
+    was_held TEXT,
+    forecast DOUBLE PRECISION,
+    outlook {bytes})"""
 KEY_INDEX = 'CREATE INDEX almoner_events_key ON {events} ("key")'
 SNAPSHOTS = """CREATE TABLE {snapshots} (
     name TEXT NOT NULL,
@@ -43,6 +45,8 @@ SNAPSHOTS = """CREATE TABLE {snapshots} (
     checksum BIGINT NOT NULL,
     data {bytes} NOT NULL,
     PRIMARY KEY (piece, name))"""
+# These follow from the events, and are the only rows that change. `tally` is JSON.
+TALLIES = "CREATE TABLE {tallies} (name {text} PRIMARY KEY, tally TEXT NOT NULL) {clustered}"
 # `home` tells an SQLite file from a copy of it.
 _FORMAT = "CREATE TABLE {format} (version INTEGER NOT NULL, home TEXT)"
 
@@ -60,6 +64,6 @@ def stored_format(database: Database) -> int | None:
 
 def create(database: Database) -> None:
     database.check_usable()
-    for statement in _FORMAT, _EVENTS, KEY_INDEX, SNAPSHOTS:
+    for statement in _FORMAT, _EVENTS, KEY_INDEX, SNAPSHOTS, TALLIES:
         database.run(statement)
     database.run("INSERT INTO {format} (version) VALUES (?)", FORMAT)

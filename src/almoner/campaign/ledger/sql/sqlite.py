@@ -26,6 +26,7 @@ class SQLite(Database):
         "seq": "INTEGER",
         "text": "TEXT",
         "bytes": "BLOB",
+        "clustered": "WITHOUT ROWID",
         "one_of": "IN (SELECT value FROM json_each(?))",
     } | {table: f"almoner_{table}" for table in TABLES}
 

@@ -1,0 +1,128 @@
+"""Caps and floors beyond the budgets, as one decision meets them."""
+
+import math
+from typing import Final
+
+import numpy as np
+
+from almoner.budget.costs import Costs
+from almoner.budget.guard import OPEN
+from almoner.budget.outlook import COMING, COUNTED, LEAST, MOST, ROOM, SHORT
+from almoner.compiled import Derived, Flags, Floats, Ints, Part, Scratch, kernel
+from almoner.models.request import Request
+
+# In place of the constraint that masks an arm: a floor needs another arm; or, counting down from
+# LIMITED, the limit that it could pass.
+FORCED, LIMITED = -4, -5
+DECISIONS = -1  # In place of the budget that a limit counts.
+
+# A demand curve is known at 0, and at this many tolls on either side.
+STEPS = 20
+# A floor is forced once the requests to come might bring less than this many times what it lacks,
+# or fall short by this many standard deviations.
+_SLACK, _DEVIATIONS = 1.5, 4.0
+_RECENT = 200.0
+
+
+class NoLimits(Part):
+    @kernel(inline=True)
+    def mask(
+        self, request: Request, costs: Costs, expected: Floats, charges: Floats, blockers: Ints
+    ) -> None:
+        """Mask the arms that could pass a cap, and add each limit's toll to the `charges`."""
+
+    @kernel(inline=True)
+    def force(self, request: Request, expected: Floats, blockers: Ints) -> None:
+        """Mask the open arms that do nothing for a floor whose time is running out."""
+
+    @kernel(inline=True)
+    def note(self) -> None:
+        """Count the request that was last masked."""
+
+
+class Limits(NoLimits):
+    """A cap is a mask, and so holds by construction. Caps and floors are both paced by a toll.
+
+    The pacer keeps a demand curve D for each limit: its use per request at each toll per unit.
+    A request pays the toll p at which D(p) is the use that the limit can afford, or needs, per
+    request still to come. That is the fluid solution for its own key, so one curve serves any
+    number of keys. A floor's toll is negative.
+    """
+
+    firsts: Final[Ints]  # Per limit, like the rest: where its terms start.
+    budgets: Final[Ints]
+    arms: Final[Flags]  # Which arms it counts.
+    keyed: Final[Flags]  # Whether its demand is per request that it counts, or per request.
+    lasting: Final[Flags]  # Whether its present period lasts as long as the budgets'.
+    floored: Final[Flags]
+    tolls: Floats  # Rising, with 0 in the middle.
+    demands: Floats
+    reach: Floats  # The most use that can be had per request; NaN until the first curve.
+    binding: Floats  # The share of recent requests in which it masked an arm, or took a toll.
+    bound: Scratch
+    forcing: Derived[int]  # The floor that last masked an arm.
+
+    def __init__(
+        self, firsts: Ints, budgets: Ints, arms: Flags, keyed: Flags, lasting: Flags, floored: Flags
+    ) -> None:
+        self.firsts, self.budgets, self.arms = firsts, budgets, arms
+        self.keyed, self.lasting, self.floored = keyed, lasting, floored
+        self.tolls, self.demands = np.zeros((2, len(firsts), 2 * STEPS + 1))
+        self.binding, self.bound = np.zeros((2, len(firsts)))
+        self.reach = np.full(len(firsts), np.nan)
+
+    @kernel(inline=True)
+    def use(self, limit: int, arm: int, costs: Floats) -> float:
+        """What an arm takes from a limit, given every arm's costs."""
+        if not self.arms[limit, arm]:
+            return 0.0
+        return 1.0 if self.budgets[limit] == DECISIONS else float(costs[arm, self.budgets[limit]])
+
+    @kernel
+    def toll(self, limit: int, terms: Floats) -> float:
+        tolls, demands, first = self.tolls[limit], self.demands[limit], self.firsts[limit]
+        wanted = min(max(demands[STEPS], terms[first + LEAST]), terms[first + MOST])
+        way, step = (1 if wanted < demands[STEPS] else -1), STEPS
+        while 0 < step < 2 * STEPS and way * (demands[step] - wanted) > 0.0:
+            step += way
+        passed = way * (wanted - demands[step])
+        if passed <= 0.0:
+            return float(tolls[step])
+        back = passed / abs(demands[step - way] - demands[step])
+        return float(tolls[step] + back * (tolls[step - way] - tolls[step]))
+
+    @kernel
+    def mask(
+        self, request: Request, costs: Costs, expected: Floats, charges: Floats, blockers: Ints
+    ) -> None:
+        for limit in range(len(self.firsts)):
+            self.bound[limit], first, budget = 0.0, self.firsts[limit], self.budgets[limit]
+            if request.terms[first + COUNTED] != 1.0:
+                continue
+            toll = self.toll(limit, request.terms)
+            for arm in range(request.n_arms):
+                if self.arms[limit, arm]:
+                    charges[arm] += toll * self.use(limit, arm, expected)
+                    worst = 1.0 if budget == DECISIONS else costs.worst(request, arm, budget)
+                    if blockers[arm] == OPEN and worst > max(request.terms[first + ROOM], 0.0):
+                        blockers[arm], self.bound[limit] = LIMITED - limit, 1.0
+            self.bound[limit] = max(self.bound[limit], toll > 0.0)
+
+    @kernel
+    def force(self, request: Request, expected: Floats, blockers: Ints) -> None:
+        for limit in range(len(self.firsts)):
+            terms, most = request.terms[self.firsts[limit] :], 0.0
+            for arm in range(request.n_arms if terms[COUNTED] == 1.0 and terms[SHORT] > 0.0 else 0):
+                most = max(most, self.use(limit, arm, expected) if blockers[arm] == OPEN else 0.0)
+            reach = most if math.isnan(self.reach[limit]) else self.reach[limit]
+            needed = _SLACK * terms[SHORT] + _DEVIATIONS * math.sqrt(terms[SHORT] * most)
+            for arm in range(
+                request.n_arms if most > 0.0 and terms[COMING] * reach < needed else 0
+            ):
+                if blockers[arm] == OPEN and self.use(limit, arm, expected) == 0.0:
+                    blockers[arm], self.forcing = FORCED, limit
+
+    @kernel(inline=True)
+    def note(self) -> None:
+        for limit in range(len(self.firsts)):
+            self.binding[limit] += (self.bound[limit] - self.binding[limit]) / _RECENT

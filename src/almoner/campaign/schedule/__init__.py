@@ -1,0 +1,1 @@
+"""Time in a campaign: its calendar, the periods of its budgets, and the traffic to come."""

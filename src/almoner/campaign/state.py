@@ -45,7 +45,7 @@ class State:
         lived = self.versions[last_relearning(self.versions) - 1 :]
         self.encoder = Encoder([settings.declared for settings in lived], self.records)
         self.shape = self.encoder.shape
-        self.policy = assemble(spec, self.shape, blind)
+        self.policy, self._blind = assemble(spec, self.shape, blind), blind
         self.engine = Lottery(self.policy.engine, self.shape, spec.holdout, Random(spec.seed, 2))
         self.engine.allocator.prices.started = self.versions[-1].round
         self._books = self.engine.allocator.books
@@ -193,7 +193,7 @@ class State:
         return sum(getattr(getattr(p, name), "nbytes", 8) for _, p, name in self.engine.leaves())
 
     def copy(self) -> "State":
-        twin = State(self.versions)
+        twin = State(self.versions, self._blind)
         twin.restore(self.snapshot())
         return twin
 

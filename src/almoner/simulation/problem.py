@@ -44,6 +44,7 @@ class Problem:
         self.budget = checks.array("budget", budget, (shape.n_budgets,), 0.0)
         self.budget_names = list(budget_names or (f"budget {b}" for b in range(shape.n_budgets)))
         self.terms, self.uniforms, self.samples = terms or {}, uniforms, samples
+        self.arrivals: object = None  # The records and the clock, if a campaign file made it.
 
     def totals(self, horizon: int) -> Floats:
         """The budgets over a horizon, as people would write them."""

@@ -16,6 +16,9 @@ from almoner.simulation.noise import BETA, BINARY, NORMAL, Noise
 from almoner.simulation.problem import Problem
 from almoner.simulation.world import World
 
+# A request's terms say which row it is, and which of the run's draws.
+ROW, DRAW = range(2)
+
 
 def from_arrays(
     means: ArrayLike,
@@ -36,8 +39,9 @@ def from_arrays(
 
     Outcomes are 0 or 1, or with `noise` are normal with that deviation. `x` has shape (rows, d),
     or (rows, arms, d) for a shared parameter vector. `costs` has shape (arms, budgets) or
-    (rows, arms, budgets), and `budget` is per round. `reported_costs`, shaped like `costs`, are the
-    means of costs under `max_costs`: each is drawn from a beta distribution of concentration 8.
+    (rows, arms, budgets), and `budget` is per round. The other costs are shaped like `costs`.
+    `reported_costs` are the means of those under `max_costs`: each is drawn from a beta
+    distribution of concentration 8.
     With `in_order`, rounds take the rows in turn, and start again after the last.
     """
     bounds = (0.0, 1.0) if noise is None else (-checks.LARGEST_AMOUNT, checks.LARGEST_AMOUNT)
@@ -48,7 +52,7 @@ def from_arrays(
     features = np.zeros((rows, 0)) if x is None else checks.array("x", x)
     shared, limit = features.ndim == 3, checks.LARGEST_FEATURE
     checks.array("x", features, (rows, n_arms, None) if shared else (rows, None), -limit, limit)
-    shape = Shape(n_arms, features.shape[-1], shared, len(rates), len(parity))
+    shape = Shape(n_arms, features.shape[-1], shared, len(rates), len(parity), DRAW + 1)
 
     def per_arm(name: str, value: Any, rows: int, low: float = 0.0) -> Floats:
         given = np.zeros((n_arms, len(rates))) if value is None else value
@@ -65,14 +69,14 @@ def from_arrays(
     scatter = Noise(BINARY) if noise is None else Noise(NORMAL, checks.number("noise", noise))
     world = TableWorld(shape, requests, truth, scatter)
     world.in_order = bool(in_order)
-    world.success_costs = per_arm("success_costs", success_costs, 1)[0]
-    world.max_costs = per_arm("max_costs", max_costs, 1)[0]
+    world.success_costs = per_arm("success_costs", success_costs, rows)
+    world.max_costs = per_arm("max_costs", max_costs, rows)
     world.reported_costs = per_arm("reported_costs", reported_costs, rows)
     if (world.reported_costs > world.max_costs).any():
         raise InputError("reported_costs must be at most max_costs")
     if noise is not None and world.success_costs.any():
         raise InputError("success_costs need outcomes of 0 or 1; leave noise out")
-    terms = {"max_costs": world.max_costs, "success_costs": world.success_costs}
+    terms = {name: getattr(world, name).max(axis=0) for name in ("max_costs", "success_costs")}
     return RowsProblem(world, shape, budget=rates, parity=parity, terms=terms)
 
 
@@ -86,6 +90,7 @@ class TableWorld(World):
     cost_noise: Noise
     in_order: bool
     drawn: int
+    row: int
 
     def __init__(self, shape: Shape, requests: Requests, truth: Floats, noise: Noise) -> None:
         super().__init__(shape)
@@ -93,30 +98,33 @@ class TableWorld(World):
         self.cost_noise = Noise(BETA, 8.0)
 
     def constants(self) -> list[object]:
-        return [self.requests, self.truth, self.reported_costs]
+        return [self.requests, self.truth, self.reported_costs, self.success_costs, self.max_costs]
 
     @kernel
     def draw(self, request: Request, random: Random) -> None:
         row = self.drawn % len(self.truth) if self.in_order else random.below(len(self.truth))
-        self.drawn += 1
         self.requests.load(row, request)
+        request.terms[ROW], request.terms[DRAW] = row, self.drawn
+        self.row, self.drawn = row, self.drawn + 1
+        success = self.success_costs[min(row, len(self.success_costs) - 1)]
         copy(self.truth[row], self.means)
         reported = self.reported_costs[min(row, len(self.reported_costs) - 1)]
         for arm in range(request.n_arms):
             for b in range(len(self.paid)):
                 self.later_costs[arm, b] = (
-                    reported[arm, b] + self.success_costs[arm, b] * self.means[arm]
+                    reported[arm, b] + success[arm, b] * self.means[arm]
                 )
 
     @kernel
     def outcome(self, request: Request, arm: int, random: Random) -> float:
         outcome = self.noise.about(self.means[arm], random)
         for b in range(len(self.paid)):
-            most = self.max_costs[arm, b]
+            most = self.max_costs[min(self.row, len(self.max_costs) - 1), arm, b]
+            success = self.success_costs[min(self.row, len(self.success_costs) - 1), arm, b]
             # Drawn for every arm, so that later rounds do not depend on the choice.
             share = self.later_costs[arm, b] / most if most > 0.0 else 0.0
             reported = most * self.cost_noise.about(share, random)
-            self.paid[b] = reported + self.success_costs[arm, b] * outcome
+            self.paid[b] = reported + success * outcome
         return outcome
 
 

@@ -1,17 +1,21 @@
 """Check that a policy fits a problem, and find what will make its decisions."""
 
-from copy import deepcopy
 from typing import Any
 
+from msgspec.structs import replace
+
 from almoner.campaign.campaign import Campaign
+from almoner.campaign.schedule.span import needs_clock
+from almoner.campaign.state import State
 from almoner.errors import InputError
 from almoner.exploration.learner import Engine
 from almoner.policies.budgeted import Budgeted
 from almoner.policies.policy import Policy
 from almoner.simulation.problem import Problem
+from almoner.simulation.running.campaign_engine import CampaignEngine
 from almoner.simulation.running.python_engine import PythonEngine
 
-Player = Engine | PythonEngine
+Player = Engine | PythonEngine | CampaignEngine
 
 
 def prepare(name: str, policy: Any, problem: Problem) -> Player:
@@ -24,8 +28,11 @@ def prepare(name: str, policy: Any, problem: Problem) -> Player:
             "use a Campaign made from the problem's own file"
         )
     if isinstance(policy, Campaign):
-        _check_fit(name, policy.state.policy, problem)
-        return deepcopy(policy.state.engine)
+        state = policy.state
+        _check_fit(name, state.policy, problem)
+        if needs_clock(state.spec) or state.spec.unit or state.tariffs.any_sized:
+            return CampaignEngine(name, state, problem)
+        return _timeless(state).engine
     if isinstance(policy, Policy):
         _check_fit(name, policy, problem)
         if not _overrides(policy):
@@ -33,6 +40,16 @@ def prepare(name: str, policy: Any, problem: Problem) -> Player:
             ready.reserve(problem.shape.n_arms)
             return ready.engine
     return PythonEngine(name, policy, problem)
+
+
+def _timeless(state: State) -> State:
+    """A copy that is paced by its horizon, whatever its end date."""
+    if state.spec.end is None:
+        return state.copy()
+    *earlier, last = state.versions
+    twin = State([*earlier, replace(last, declared=replace(last.declared, end=None))])
+    twin.take_over(state)
+    return twin
 
 
 def _overrides(policy: Policy) -> bool:

@@ -66,7 +66,7 @@ def from_campaign(
     spec = read_spec(getattr(campaign, "spec", campaign))
     if (noise is None) != (spec.reward.kind == "binary"):
         raise InputError("noise must be given for a numeric reward, and left out for a binary one")
-    fields = Records(spec).fields + [time] * (time is not None)  # type: ignore[operator]
+    fields = [*Records(spec).fields, *filter(None, [time])]
     arrivals = _arrivals(spec, read_table(records, fields or None), time)
     state = State(arrivals.span.summed(spec, arrivals.horizon))
     policy, table = state.policy, state.encode(arrivals.rows)
@@ -93,11 +93,13 @@ def from_campaign(
 
 
 def _arrivals(spec: Spec, table: "Table", time: str | None) -> Arrivals:
+    from almoner.tables.times import read_times
+
     records = Records(spec)
     rows, keys = records.read_table(table).values, records.read_table_keys(table)
     if time is None or not len(table):
         return Arrivals(spec, rows, keys, Span.of(spec), spec.horizon or len(rows), None)
-    times = table.times(time, spec.timezone)
+    times = read_times(table, time, spec.timezone)
     for index in np.flatnonzero(np.diff(times) < 0)[:1]:
         raise InputError(f"{table.where(index + 1)}, {time}: it is out of order; sort the records")
     return Arrivals(spec, rows, keys, Span(times[0], times[-1] + 1e-3), len(rows), times)

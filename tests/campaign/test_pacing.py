@@ -54,7 +54,9 @@ class Programme:
 def test_a_daily_budget_is_kept_for_the_evening_when_the_needy_come():
     programme, spent = Programme(renewing(60, "day")), []
     for day in range(8):
-        early = [programme.serve(day + i / 200, 0.5 * programme.random.random()) for i in range(150)]
+        early = [
+            programme.serve(day + i / 200, 0.5 * programme.random.random()) for i in range(150)
+        ]
         late = [
             programme.serve(day + 0.75 + i / 600, 0.5 + 0.5 * programme.random.random())
             for i in range(150)
@@ -102,7 +104,8 @@ def test_a_floor_is_met_evenly_and_no_more_though_the_arm_does_harm(when):
     programme, south = Programme(renewing(1000, "week", limits=[floor], holdout=0.1), -0.2), []
     for day in range(21):
         gifts = [
-            programme.serve(day + i / 200, district="north" if i % 2 else "south") for i in range(200)
+            programme.serve(day + i / 200, district="north" if i % 2 else "south")
+            for i in range(200)
         ]
         south.append(sum(gifts[::2]))
         assert day % 7 < 6 or programme.campaign.status().limits[0].met
@@ -130,7 +133,9 @@ def test_money_is_spent_only_where_it_clears_min_return(effect, least, most):
 
 def test_weekly_files_share_a_months_money():
     programme = Programme(renewing(1000, "month"))
-    spent = [programme.file(7 * week + 0.3 + 0.1 * (week % 3), 1000 * week, 1000) for week in range(9)]
+    spent = [
+        programme.file(7 * week + 0.3 + 0.1 * (week % 3), 1000 * week, 1000) for week in range(9)
+    ]
     assert spent == pytest.approx([200] * 5 + [250] * 4, abs=10)
 
 
@@ -193,7 +198,9 @@ def test_parity_holds_in_each_period():
     programme = Programme(renewing(100, "day", fairness=[RULE | {"tolerance": 0.02}]))
     for day in range(4):
         gifts = [
-            programme.serve(day + i / 400, 0.9 if i % 2 else 0.3, district=["north", "south"][i % 2])
+            programme.serve(
+                day + i / 400, 0.9 if i % 2 else 0.3, district=["north", "south"][i % 2]
+            )
             for i in range(400)
         ]
         gap = abs(sum(gifts[::2]) - sum(gifts[1::2])) / 400

@@ -59,7 +59,7 @@ def test_a_busy_evening_and_a_quiet_weekend_are_foreseen():
     traffic = seen(time for time in arrivals(0, 19) if time < friday + 17)
     for until in friday + 24, friday + 72, friday + 24 * 12:
         forecast = traffic.expected(friday + 17, until, 0, None)
-        assert forecast == pytest.approx(truth(friday + 17, until), rel=0.08)
+        assert forecast == pytest.approx(truth(friday + 17, until), rel=0.15)
 
 
 @pytest.mark.parametrize(

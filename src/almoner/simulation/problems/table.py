@@ -111,9 +111,7 @@ class TableWorld(World):
         reported = self.reported_costs[min(row, len(self.reported_costs) - 1)]
         for arm in range(request.n_arms):
             for b in range(len(self.paid)):
-                self.later_costs[arm, b] = (
-                    reported[arm, b] + success[arm, b] * self.means[arm]
-                )
+                self.later_costs[arm, b] = reported[arm, b] + success[arm, b] * self.means[arm]
 
     @kernel
     def outcome(self, request: Request, arm: int, random: Random) -> float:

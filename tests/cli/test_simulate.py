@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import almoner as al
-from almoner.campaign.file.reader import load_toml
+from almoner.campaign.file.toml import load_toml
 from almoner.cli import main
 from almoner.simulation.experiments.experiment import read_experiment
 

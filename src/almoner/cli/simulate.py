@@ -97,7 +97,7 @@ def _trials(
 ) -> "list[Trial]":
     """The options are laid over the file, so that both are checked in one way."""
     from almoner.campaign.file.node import Node, suggest
-    from almoner.campaign.file.reader import load_toml
+    from almoner.campaign.file.toml import load_toml
     from almoner.simulation.experiments.experiment import PROBLEMS, read_experiment
 
     if source in PROBLEMS:

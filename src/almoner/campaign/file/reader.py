@@ -2,9 +2,7 @@
 
 import math
 import os
-import tomllib
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import Any, Literal
 
 from almoner.campaign.file.budgets import AMOUNT, check_budget, read_budgets
@@ -24,9 +22,9 @@ from almoner.campaign.file.spec import (
     Wait,
 )
 from almoner.campaign.file.times import check_times, read_lengths, read_moment, read_zone
+from almoner.campaign.file.toml import load_toml
 from almoner.tables.labels import label_key
 
-MAX_BYTES = 10_000_000
 MAX_HORIZON = 10**12
 MAX_ARMS = 1_000
 MAX_ENCODED_FEATURES = 500
@@ -80,23 +78,6 @@ def read_spec(source: str | os.PathLike[str] | Mapping[Any, Any] | Spec) -> Spec
     check_floors(top["limits"], spec)
     _check_known_in_time(root, spec)
     return spec
-
-
-def load_toml(path: str | os.PathLike[str], kind: str = "campaign") -> Node:
-    file = Node(None, os.fspath(path))
-    try:
-        with Path(path).open("rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        file.refuse(f"cannot be read ({error.strerror}); check the {kind} file's path")
-    if len(data) > MAX_BYTES:
-        file.refuse(f"over {MAX_BYTES:,} bytes; give the {kind} file here, not the data")
-    try:
-        return Node(tomllib.loads(data.decode("utf-8-sig")), file.source)
-    except UnicodeDecodeError:
-        file.refuse("not UTF-8 text; save it as UTF-8")
-    except (ValueError, RecursionError) as error:
-        file.refuse(f"not valid TOML; mend the syntax: {error}")
 
 
 def _seed(root: Node) -> int | None:

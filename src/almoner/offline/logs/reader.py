@@ -17,6 +17,7 @@ from almoner.campaign.file.log import LogColumns
 from almoner.campaign.file.node import listing, suggest
 from almoner.errors import InputError
 from almoner.offline.estimate.estimators import Floats, Ints, check_cover
+from almoner.offline.logs.probabilities import read_probabilities
 from almoner.offline.logs.warnings import uneven_gaps, wrong_shares
 from almoner.tables.read import read_table
 from almoner.tables.table import MISSING, UNKNOWN, Table
@@ -126,13 +127,13 @@ def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
         cost.reported or cost.field for arm in spec.arms.values() for cost in arm.cost.values()
     ]
     named = [layout.arm, layout.probability, spec.reward.field, *billed, *state.records.fields]
-    named += ["probability", *_OWN_MARKS]
+    named += ["probability", *_OWN_MARKS, *layout.strata]
     whole = read_table(source, [name for name in named if isinstance(name, str)])
     column = layout.probability if isinstance(layout.probability, str) else "probability"
     adaptive = all(map(whole.has, (column, *_OWN_MARKS)))
     if adaptive:  # An export has its own probabilities, whatever [log] says of an older log.
         layout = LogColumns(arm=layout.arm, probability=column)
-    randomised = isinstance(layout.probability, dict)
+    randomised = isinstance(layout.probability, dict) or bool(layout.strata)
     randomised |= whole.has(column) and bool(whole.filled(column).any())
     if spec.log is None and not whole.has(layout.arm):
         raise InputError(
@@ -154,7 +155,7 @@ def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
         raise InputError(f"{whole.name}: no row has a value in each of {listing(list(blanks))}")
     warnings = list(uneven_gaps(spec, arms, blanks[spec.reward.field]))
     table, arms, rewards = whole if kept.all() else whole.take(kept), arms[kept], rewards[kept]
-    chances = _probabilities(table, spec, layout, arms) if weighted else np.full(len(arms), np.nan)
+    chances = read_probabilities(table, spec, layout, arms) if weighted else arms * np.nan
     rows = state.records.read_table(table)
     for fault in miscoded(spec, rows.values):
         if not weighted:  # A study stores nothing, but a warm start cannot be undone.
@@ -199,8 +200,7 @@ def _nonzero(counts: dict[str, int]) -> dict[str, int]:
 
 def _arms(table: Table, layout: LogColumns, names: list[str]) -> Ints:
     arms = table.codes(layout.arm, names)
-    # Probabilities that fall short of 1 say that the experiment had other arms too.
-    if not (isinstance(layout.probability, dict) and sum(layout.probability.values()) < 0.989):
+    if not layout.has_other_arms:
         check_arms(table, layout.arm, names, arms)
     return arms
 
@@ -235,33 +235,6 @@ def _check_varies(name: str, field: str, rewards: Floats, blanks: int) -> None:
         raise InputError(
             f"{name}, {field}: every outcome is {rewards[0]:g}, so no arm can be judged; {mend}"
         )
-
-
-def _probabilities(table: Table, spec: file.Spec, layout: LogColumns, arms: Ints) -> Floats:
-    given = layout.probability
-    if given is None or (spec.log is None and not table.has(str(given))):
-        raise InputError(
-            f"{table.name}: the chance with which each arm was given is missing; under [log], set "
-            'probability = "COLUMN" or, if arms were drawn at random alike for everyone, '
-            "probability = { ARM = 0.5, ... }"
-        )
-    if isinstance(given, dict):
-        listed = np.array([given.get(name, np.nan) for name in spec.arms])
-        chances = np.where(arms >= 0, listed[np.maximum(arms, 0)], 1.0)
-        for index in np.flatnonzero(np.isnan(chances))[:1]:
-            raise InputError(
-                f"{table.where(index)}, {layout.arm}: {list(spec.arms)[arms[index]]!r} has no "
-                "probability; add it to probability under [log]"
-            )
-        return chances
-    chances = table.numbers(given)
-    for index in np.flatnonzero(~((chances >= 1e-12) & (chances <= 1)))[:1]:
-        value = "a blank" if np.isnan(chances[index]) else f"{chances[index]:g}"
-        raise InputError(
-            f"{table.where(index)}, {given}: {value} is not a probability; "
-            "give the chance of that row's arm, above 0 and at most 1"
-        )
-    return chances
 
 
 def _costs(

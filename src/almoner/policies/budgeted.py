@@ -90,6 +90,7 @@ class Budgeted(Policy):
         prices = (pacer or Resolved()).build(constraints, self.horizon, shape)
         random = Random(inner.learner.random.state % 2**64, 1)
         self._attach(shape, inner.learner, Allocator(scorer, books, prices, shape, random))
+        self.feature_names = inner.feature_names  # One list, as they have one model.
         self._learned = costs.learned_later
         self._unchecked = bool(guard and self.parity) and dearest is None
 

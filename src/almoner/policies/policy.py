@@ -18,10 +18,11 @@ from almoner.exploration.exploration import Exploration
 from almoner.exploration.learner import Engine, Learner
 from almoner.models.model import Model
 from almoner.models.request import Request, Requests, Shape
-from almoner.policies import calls, storage
+from almoner.policies import calls, labels, storage
 from almoner.recipes import Recipe, rebuild
 
 _NO_FEATURES = np.zeros(0)
+_UNLABELLED = frozenset([np.ndarray, list, tuple, type(None)])
 
 
 class ArmEstimates(NamedTuple):
@@ -50,7 +51,8 @@ class Policy(Recipe):
     """A model and an exploration rule, behind checked Python calls.
 
     `x` is left out where there is no context, has shape (n_features,) where each arm has its own
-    parameters, and has a row per arm where they share one vector.
+    parameters, and has a row per arm where they share one vector. If it names its features, as a
+    frame does, the first names that it has are kept in `feature_names`, and fix their order.
     """
 
     def __init__(
@@ -61,6 +63,7 @@ class Policy(Recipe):
 
     def _attach(self, shape: Shape, learner: Learner, engine: Engine) -> None:
         self.shape, self.learner, self.engine = shape, learner, engine
+        self.feature_names: list[str] = []
         self._request = Request(shape)
         self._x_shape = shape.x if shape.shared else (shape.n_features,)
 
@@ -124,8 +127,10 @@ class Policy(Recipe):
             features = self._read_contexts(x, ())
             shape = shape._replace(n_arms=len(features))
             self.learner.reserve(shape)
+        elif shape.n_features or x is not None:
+            features = self._read_contexts(x, ())
         else:
-            features = self._check_features(x)
+            features = _NO_FEATURES
         request = Request(shape)
         request.x = features.reshape(request.x.shape)
         table = np.zeros((3, request.n_arms))
@@ -137,7 +142,10 @@ class Policy(Recipe):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy to one file, from which `almoner.load` goes on exactly."""
-        storage.write(path, {"policy": self.describe(), "n_arms": self.shape.n_arms}, self.engine)
+        header: dict[str, Any] = {"policy": self.describe(), "n_arms": self.shape.n_arms}
+        if self.feature_names:
+            header["feature_names"] = self.feature_names
+        storage.write(path, header, self.engine)
 
     def copy(self) -> Self:
         """An independent policy in the same state."""
@@ -173,7 +181,7 @@ class Policy(Recipe):
         """`x` in the right shape. Its values are checked in compiled code, where that is free."""
         try:
             features = _NO_FEATURES if x is None else np.ascontiguousarray(x, np.float64)
-            if features.shape == self._x_shape:
+            if features.shape == self._x_shape and type(x) in _UNLABELLED:
                 return features
         except (TypeError, ValueError, OverflowError):
             pass
@@ -189,6 +197,7 @@ class Policy(Recipe):
 
     def _check_contexts(self, x: Any, leading: tuple[int | None, ...]) -> Floats:
         features = self._read_contexts(x, leading)
+        self.feature_names[:] = self.feature_names or labels.feature_names(x)
         if self.shape.shared:
             self._admit(features.shape[-2])
         return features
@@ -201,7 +210,7 @@ class Policy(Recipe):
         features = checks.array("x", x, wanted, -limit, limit)
         if self.shape.shared:
             checks.whole("the number of arms in x", features.shape[-2], 1, checks.MAX_ARMS)
-        return features
+        return labels.in_order(features, x, self.feature_names)
 
     def _admit(self, n_arms: int) -> None:
         if n_arms > self.shape.n_arms:
@@ -211,6 +220,7 @@ class Policy(Recipe):
     def _with(self, allowed: Any, values: Any, call: Callable[..., int], *arguments: Any) -> int:
         request = self._request
         count = request.n_arms
+        labels.check_arm_order("values", values)
         if allowed is not None:
             request.allowed[:count] = _check_allowed(allowed, 1, count)[0]
         if values is not None:
@@ -238,6 +248,7 @@ class Policy(Recipe):
         )
 
     def _check_outcomes(self, arms: Any, rewards: Any, x: Any) -> tuple[Requests, Ints, Floats]:
+        labels.check_same_rows(arms=arms, rewards=rewards, x=x)
         model = self.learner.model
         outcomes = checks.array("rewards", rewards, (None,), model.lowest, model.highest)
         if model.binary:
@@ -249,6 +260,8 @@ class Policy(Recipe):
 
     def _table(self, x: Any, allowed: Any, values: Any) -> tuple[Requests, int]:
         shape, features = self.shape, None
+        labels.check_same_rows(x=x, allowed=allowed, values=values)
+        labels.check_arm_order("values", values)
         if shape.n_features == 0 and (x is None or np.isscalar(x)):
             rows = checks.whole("the number of choices", x, 0, checks.MAX_CELLS)
         else:
@@ -274,6 +287,7 @@ def _check_allowed(allowed: Any, rows: int, n_arms: int) -> Flags:
     given = list(allowed) if isinstance(allowed, set | frozenset) else allowed
     numbers = checks.array("allowed", given)
     if np.asarray(given).dtype == np.bool_:
+        labels.check_arm_order("allowed", given)
         flags = checks.per_row("allowed", numbers, rows, (n_arms,)).astype(np.bool_)
     else:
         flags = np.zeros((1, n_arms), np.bool_)
@@ -292,4 +306,5 @@ def load(path: str | os.PathLike[str]) -> Policy:
         if policy.shape.shared:
             policy.reserve(header["n_arms"])
         storage.restore(policy.engine, header, arrays)
+        policy.feature_names[:] = map(str, header.get("feature_names", ()))
     return policy

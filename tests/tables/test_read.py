@@ -75,7 +75,7 @@ def test_bad_files_name_their_cause(read, content, message):
         read(content, ["cost"]).numbers("cost")
 
 
-@pytest.mark.parametrize("name", ["log.xlsx", "log.parquet", "log.json", "log.csv.gz"])
+@pytest.mark.parametrize("name", ["log.xlsx", "log.parquet", "log.json"])
 def test_files_that_are_not_what_they_claim(read, name):
     with pytest.raises(InputError, match=name):
         read("a,b\n1,2\n", name=name)

@@ -10,6 +10,8 @@ _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _INITIALS = {"y": "1", "n": "0"}
 _CURRENCY = r"\p{Sc}"
 _PLAIN = "write a plain number such as 1234.5"
+_NOT_A_NUMBER = f"is not a number; {_PLAIN}, or leave it blank"
+_WORDS = {*NOT_AVAILABLE, *_TRUTH, *_INITIALS, "inf", "infinity"}
 
 
 class BadCell(Exception):
@@ -67,6 +69,10 @@ def as_vectors(cells: pl.Series, size: int) -> tuple[NDArray[np.float64], NDArra
 
 def _read_formatted(cells: pl.Series, point_may_group: bool) -> pl.Series:
     """Numbers as people write them. One decimal mark must fit the whole column."""
+    # Most columns of words show it at once, which spares a wide table the work below.
+    first = "".join(cells.head(1).drop_nulls()).strip().lower()
+    if first.isascii() and first.isalpha() and first not in _WORDS:
+        raise BadCell(0, _NOT_A_NUMBER)
     text = as_texts(cells).str.normalize("NFKC").str.to_lowercase()
     text = text.replace(dict.fromkeys(NOT_AVAILABLE) | _TRUTH)
     # Among other numbers, a lone letter could stand for anything.
@@ -91,7 +97,7 @@ def _read_formatted(cells: pl.Series, point_may_group: bool) -> pl.Series:
 def _choose_decimal_mark(text: pl.Series, point_may_group: bool) -> pl.Series:
     point, comma = _with_marks(text, ".", ","), _with_marks(text, ",", ".")
     not_point, not_comma = (text.is_not_null() & read.is_null() for read in (point, comma))
-    _refuse(not_point & not_comma, f"is not a number; {_PLAIN}, or leave it blank")
+    _refuse(not_point & not_comma, _NOT_A_NUMBER)
     if not_point.any() and not_comma.any():
         rarer = min(not_point, not_comma, key=lambda rows: rows.sum())
         _refuse(rarer, f"has another decimal mark than other rows; {_PLAIN} in each")

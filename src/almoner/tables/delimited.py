@@ -1,4 +1,4 @@
-"""CSV and its relatives with semicolons, tabs or pipes."""
+"""CSV and its relatives with semicolons, tabs, pipes or spaces."""
 
 import csv
 import re
@@ -18,12 +18,16 @@ from almoner.tables.header import (
     check_last_row,
     count_wanted,
     find_header,
+    is_number,
     is_wanted,
 )
 from almoner.tables.table import ROW, Table
 
 SEPARATORS = ",;\t|"
 BATCH_CHARACTERS = 8_000_000
+
+# How well a separator fits, ending in the header's width; the separator; and the header's index.
+Layout = tuple[tuple[int, ...], str, int | None]
 
 
 def read_delimited(name: str, file: TextIO, wanted: Wanted) -> Table:
@@ -32,7 +36,9 @@ def read_delimited(name: str, file: TextIO, wanted: Wanted) -> Table:
     if declared:
         lines[0] = "\n"
     layouts = [_layout(lines, mark, wanted) for mark in (declared[1] if declared else SEPARATORS)]
-    _, separator, index = max(layouts, key=lambda layout: layout[0])
+    fit, separator, index = max(layouts, key=lambda layout: layout[0])
+    if not declared and fit and fit[-1] == 1:
+        fit, separator, index = _spaced(lines, wanted, fit[0]) or (fit, separator, index)
     if index is None:
         raise InputError(f"{name}: no column names in the first {SEARCHED_ROWS} rows; add them")
 
@@ -46,10 +52,7 @@ def read_delimited(name: str, file: TextIO, wanted: Wanted) -> Table:
     return Table(name, cells, header, point_may_group=separator == ";")
 
 
-def _layout(
-    lines: list[str], separator: str, wanted: Wanted
-) -> tuple[tuple[int, ...], str, int | None]:
-    """How well a separator fits these lines, the separator, and the header's index under it."""
+def _layout(lines: list[str], separator: str, wanted: Wanted) -> Layout:
     rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
     index = find_header(rows, wanted)
     if index is None:
@@ -59,7 +62,19 @@ def _layout(
     return (count_wanted(rows[index], wanted), as_wide, width), separator, index
 
 
+def _spaced(lines: list[str], wanted: Wanted, found: int) -> Layout | None:
+    """The layout under spaces, unless the lines are better read as one column of phrases."""
+    layout = fit, _, index = _layout([line.strip() for line in lines], " ", wanted)
+    if index is None or found or fit[-1] == 1:
+        return None
+    filled = [line for line in lines[index + 1 :] if line.strip()]
+    has_numbers = any(is_number(word) for line in filled for word in line.split())
+    return layout if fit[0] or (has_numbers and fit[1] > len(filled) / 2) else None
+
+
 def _split_quoted(name: str, lines: Iterable[str], separator: str, row: int) -> Iterator[list[str]]:
+    if separator == " ":
+        lines = (line.strip() + "\n" for line in lines)
     try:
         for fields in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
             yield fields
@@ -87,7 +102,7 @@ def _batches(
     while True:
         lines = file.readlines(BATCH_CHARACTERS)
         text = pl.Series(lines, dtype=pl.String)
-        if text.str.contains('"', literal=True).any():
+        if separator == " " or text.str.contains('"', literal=True).any():
             # A quoted value may hold line breaks, and so run on past this batch's lines.
             records = islice(_split_quoted(name, chain(lines, file), separator, row), len(lines))
             text = pl.Series(["\0\x1f".join(record) for record in records], dtype=pl.String)
@@ -97,12 +112,7 @@ def _batches(
         batch = split.to_frame("fields").with_row_index(ROW, row)
         row += len(batch)
         batch = batch.filter(_any_text(fields) & ~is_header)
-        too_long = batch.filter(_any_text(fields.list.slice(len(titles))))
-        if len(too_long):
-            raise InputError(
-                f"{name}, row {too_long[ROW][0]}: {len(too_long['fields'][0])} values under "
-                f"{len(titles)} column names; put quotes around any value that holds {separator!r}"
-            )
+        _check_widths(name, batch, separator, len(titles))
         if len(batch):
             if last.is_empty():
                 check_first_row(name, batch[ROW][0], batch["fields"][0].to_list())
@@ -112,6 +122,19 @@ def _batches(
             break
     if len(last):
         check_last_row(name, last[ROW][-1], last["fields"].to_list())
+
+
+def _check_widths(name: str, batch: pl.DataFrame, separator: str, width: int) -> None:
+    fields = pl.col("fields")
+    wrong = _any_text(fields.list.slice(width))
+    mend = f"put quotes around any value that holds {separator!r}"
+    if separator == " ":  # Spaces do not show which value of a short row is the blank one.
+        wrong |= fields.list.len() < width
+        mend = "between spaces, write NA for a blank and put quotes around a value with a space"
+    for row, values in batch.filter(wrong).head(1).select(ROW, fields).rows():
+        raise InputError(
+            f"{name}, row {row}: {len(values)} values under {width} column names; {mend}"
+        )
 
 
 def _any_text(fields: pl.Expr) -> pl.Expr:

@@ -1,8 +1,9 @@
 """Sources whose columns already have types: Polars and pandas frames, and Parquet files."""
 
+import io
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
@@ -21,11 +22,13 @@ def read_polars(frame: pl.DataFrame | pl.LazyFrame, wanted: Wanted, name: str = 
     return Table(name, cells, [(title, title) for title in titles])
 
 
-def read_parquet(path: Path, wanted: Wanted) -> Table:
+def read_parquet(name: str, file: IO[bytes], wanted: Wanted) -> Table:
+    # Polars is quicker given a path. A temporary copy has none.
+    source = Path(file.name).resolve() if isinstance(file, io.BufferedReader) else file
     try:
-        return read_polars(pl.scan_parquet(path.resolve(), glob=False), wanted, path.name)
+        return read_polars(pl.scan_parquet(source, glob=False), wanted, name)
     except pl.exceptions.PolarsError:
-        raise InputError(f"{path.name}: not a readable Parquet file; export it again") from None
+        raise InputError(f"{name}: not a readable Parquet file; export it again") from None
 
 
 def read_pandas(frame: Any, wanted: Wanted) -> Table:

@@ -21,6 +21,10 @@ def is_wanted(title: str, wanted: Wanted) -> bool:
     return bool(title.strip()) and (wanted is None or label_key(title) in wanted)
 
 
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
+
+
 def count_wanted(row: Row, wanted: Wanted) -> int:
     return len(wanted.intersection(map(label_key, row))) if wanted else 0
 
@@ -36,13 +40,13 @@ def find_header(rows: Sequence[Row], wanted: Wanted) -> int | None:
     usual = median_high(widths.values())
     first = next(index for index, width in widths.items() if width >= usual)
     # Numbers mean that this is data already, wider than the names above it.
-    if any(map(_NUMBER.fullmatch, rows[first])) and widths.get(first - 1, 0) > 1:
+    if any(map(is_number, rows[first])) and widths.get(first - 1, 0) > 1:
         return first - 1
     return first
 
 
 def check_header(name: str, index: int, row: Row, wanted: Wanted) -> None:
-    if not count_wanted(row, wanted) and all(_NUMBER.fullmatch(cell) for cell in row if cell):
+    if not count_wanted(row, wanted) and all(is_number(cell) for cell in row if cell):
         raise InputError(
             f"{name}, row {index + 1}: numbers stand where column names should; add a header row"
         )

@@ -13,6 +13,8 @@ from almoner.tables.table import ROW, Table
 
 MAX_COLUMNS = 2_000
 BATCH_RECORDS = 20_000
+# The column of the chance that a decision like this one was dropped from the log.
+DROP_CHANCE = "pdrop"
 
 Record = dict[str, str | None]
 
@@ -55,4 +57,14 @@ def decision(arm: str | None, cost: str | None, probability: str | None, shared:
 
 def feature_column(title: str) -> str:
     """A feature's column name, kept apart from those of the decision itself."""
-    return f"feature.{title}" if title.lower() in ("arm", "reward", "probability") else title
+    own = ("arm", "reward", "probability", DROP_CHANCE)
+    return f"feature.{title}" if title.lower() in own else title
+
+
+def other_kind(name: str, row: int, kind: str) -> InputError:
+    """The refusal of a Vowpal Wabbit log whose decisions are not one arm each."""
+    kinds = {"ccb": "conditional bandit (CCB)", "slates": "slates", "ca": "continuous action"}
+    return InputError(
+        f"{name}, row {row}: a Vowpal Wabbit {kinds[kind]} log cannot be read; "
+        "give a log with one action, from a list, for each decision"
+    )

@@ -41,6 +41,10 @@ class Table:
         self._cells = cells
         self._names = [title.strip() for title, _ in header if title.strip()]
         self._header = [(title.strip(), key) for title, key in header if key in loaded]
+        self._positions = {key: position for position, key in enumerate(loaded)}
+        self._by_label: dict[str, list[tuple[str, str]]] = {}
+        for title, key in self._header:
+            self._by_label.setdefault(label_key(title), []).append((title, key))
         self._rows = cells.select(ROW).collect().to_series().to_numpy()
         self._picked: NDArray[np.intp] | None = None
         self._point_may_group = point_may_group
@@ -92,7 +96,8 @@ class Table:
             cells = self._load(column, lists=True)
             for first in cells.drop_nulls().head(1):
                 size = len(first) if isinstance(first, pl.Series) else str(first).count(",") + 1
-                if size and not as_vectors(cells, size)[1].all():
+                is_list = isinstance(first, pl.Series) or "[" in str(first)
+                if size and is_list and not as_vectors(cells, size)[1].all():
                     return size
         return None
 
@@ -146,9 +151,8 @@ class Table:
         return _recode(cells, spellings, codes)
 
     def _matches(self, column: str) -> list[str]:
-        exact = [key for title, key in self._header if title == column.strip()]
-        wanted = label_key(column)
-        return exact or [key for title, key in self._header if label_key(title) == wanted]
+        alike = self._by_label.get(label_key(column), [])
+        return [key for title, key in alike if title == column.strip()] or [key for _, key in alike]
 
     def _load(self, column: str, lists: bool = False) -> pl.Series:
         keys = self._matches(column)
@@ -159,8 +163,7 @@ class Table:
                 f"{self.name}: {len(keys)} columns are named {column!r}; rename all but one"
             )
         # By position, since Polars reads some names as patterns.
-        position = self._cells.collect_schema().names().index(keys[0])
-        query = self._cells.select(pl.nth(position).alias("cells"))
+        query = self._cells.select(pl.nth(self._positions[keys[0]]).alias("cells"))
         if self._picked is None:
             cells = query.collect().to_series()
         else:

@@ -20,6 +20,8 @@ def init(
     probability: str | None = None,
     fallback: str | None = None,
     features: Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())] = None,
+    unit: str | None = None,
+    strata: Annotated[list[str] | None, Parameter(consume_multiple=True, negative=())] = None,
     randomised: Annotated[bool, Parameter(alias="--randomized", negative=())] = False,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
 ) -> None:
@@ -41,8 +43,12 @@ def init(
         The arm that costs nothing.
     features
         The only columns to use as features.
+    unit
+        The column of whatever was drawn as one, such as a classroom.
+    strata
+        The columns within which arms were drawn at random: use their shares of each stratum.
     randomised
-        The arms were drawn at random, alike for everyone: use their shares as probabilities.
+        The arms were drawn at random: use their shares as probabilities.
     output
         A new file to write; by default, standard output.
     """
@@ -57,6 +63,8 @@ def init(
         probability=probability,
         fallback=fallback,
         features=features,
+        unit=unit,
+        strata=strata,
         randomised=randomised,
     )
     if output is None:

@@ -18,8 +18,10 @@ from almoner.campaign.file.node import listing, suggest
 from almoner.errors import InputError
 from almoner.offline.estimate.estimators import Floats, Ints, check_cover
 from almoner.offline.logs.probabilities import read_probabilities
+from almoner.offline.logs.thinning import evenly_kept
 from almoner.offline.logs.warnings import uneven_gaps, wrong_shares
 from almoner.tables.read import read_table
+from almoner.tables.records import DROP_CHANCE
 from almoner.tables.table import MISSING, UNKNOWN, Table
 
 if TYPE_CHECKING:
@@ -48,6 +50,7 @@ class Reading(Struct, frozen=True):
     other_arms: int
     adaptive: bool
     warnings: list[str]
+    thinned: int = 0
 
     def notes(self) -> list[str]:
         """Each rule that was applied, in words."""
@@ -64,6 +67,8 @@ class Reading(Struct, frozen=True):
         ]
         if self.other_arms:
             notes.append(f"Rows with an arm that the campaign lacks: {self.other_arms:,}.")
+        if self.thinned:
+            notes.append(f"Rows left out at random, to even out {DROP_CHANCE}: {self.thinned:,}.")
         return notes
 
 
@@ -127,7 +132,7 @@ def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
         cost.reported or cost.field for arm in spec.arms.values() for cost in arm.cost.values()
     ]
     named = [layout.arm, layout.probability, spec.reward.field, *billed, *state.records.fields]
-    named += ["probability", *_OWN_MARKS, *layout.strata]
+    named += ["probability", *_OWN_MARKS, *layout.strata, DROP_CHANCE]
     whole = read_table(source, [name for name in named if isinstance(name, str)])
     column = layout.probability if isinstance(layout.probability, str) else "probability"
     adaptive = all(map(whole.has, (column, *_OWN_MARKS)))
@@ -145,7 +150,8 @@ def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
     arms, rewards = _arms(whole, layout, list(spec.arms)), _rewards(whole, state)
     blanks = {layout.arm: arms == MISSING, spec.reward.field: np.isnan(rewards)}
     blanks |= {by: whole.codes(by, labels.names) == MISSING for by, labels in state.records.groups}
-    kept, left_out = np.ones(len(whole), np.bool_), {}
+    kept, left_out = evenly_kept(whole), {}
+    thinned = int((~kept).sum())
     for column, blank in blanks.items():
         if blank.all():
             raise InputError(f"{whole.name}, {column}: every row is blank; fill in this column")
@@ -155,7 +161,8 @@ def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
         raise InputError(f"{whole.name}: no row has a value in each of {listing(list(blanks))}")
     warnings = list(uneven_gaps(spec, arms, blanks[spec.reward.field]))
     table, arms, rewards = whole if kept.all() else whole.take(kept), arms[kept], rewards[kept]
-    chances = read_probabilities(table, spec, layout, arms) if weighted else arms * np.nan
+    unknown = np.full(len(arms), np.nan)
+    chances = read_probabilities(table, spec, layout, arms) if weighted else unknown
     rows = state.records.read_table(table)
     for fault in miscoded(spec, rows.values):
         if not weighted:  # A study stores nothing, but a warm start cannot be undone.
@@ -177,6 +184,7 @@ def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
         other_arms=int((arms == UNKNOWN).sum()),
         adaptive=adaptive,
         warnings=warnings,
+        thinned=thinned,
     )
     earned = rewards * state.encoder.values(rows.values, np.maximum(arms, 0))
     return Log(

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from almoner.campaign.file.spec import Spec
-from almoner.offline.draft.columns import differs_by_arm
+from almoner.offline.draft.dependence import differs_by_arm
 from almoner.offline.estimate.estimators import BEYOND_CHANCE, Floats, Ints
 
 # A share must be off by this much of itself to matter.

@@ -208,7 +208,7 @@ def test_a_campaign_needs_no_budget_and_no_features():
 
 def test_status_says_when_parity_has_stalled_spending():
     campaign = al.Campaign(spec())
-    arms(campaign, rounds=1500, south=0.0)
+    arms(campaign, rounds=campaign.spec.horizon, south=0.0)
     assert campaign.status().fairness[0].stalled
     assert any("stalled" in note for note in campaign.status().notes)
     refused = al.Campaign(spec())

@@ -221,7 +221,7 @@ def test_the_input_is_neither_changed_nor_shared():
         ("arms.ride.cost.cash", {}, "has no keys"),
         ("arms.ride.cost.cash", {"amount": 1, "max": 2}, "has amount and max"),
         ("arms.ride.cost.cash", {"reported": "x"}, "has reported"),
-        ("arms.ride.cost.cash", {"field": "x", "paid": "on_success"}, "has field and paid"),
+        ("arms.ride.cost.cash", {"max": 1, "paid": "on_success"}, "has max and paid"),
         ("arms.voucher.cost.cash", -1, "0 or more"),
         ("arms.refund.cost.cash.paid", "on-success", "did you mean 'on_success'?"),
         ("arms.caseworker.cost.cash.max", INF, "finite"),
@@ -299,7 +299,7 @@ def test_a_policy_that_holds_itself_is_refused():
     ("content", "cause"),
     [
         (None, "cannot be read"),
-        (b"", "horizon: missing"),
+        (b"", "reward.kind: missing"),
         (b"seed = 0\nhorizon = ", "not valid TOML"),
         (b"a = " + b"[" * 5000, "not valid TOML"),
         (TEXT.encode("utf-16"), "save it as UTF-8"),

@@ -22,9 +22,9 @@ def replayed(monkeypatch):
     """The sizes of the runs of events that have been taken."""
     sizes, take = [], State.take
 
-    def counted(state, events):
+    def counted(state, events, *more):
         sizes.append(len(events))
-        take(state, events)
+        take(state, events, *more)
 
     monkeypatch.setattr(State, "take", counted)
     return sizes

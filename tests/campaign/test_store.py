@@ -97,7 +97,7 @@ def test_an_event_carries_its_time_version_keys_and_what_it_replaces(store):
     columns = 'at, version, "key", keys, spent, held, was_spent, was_held'
     assert sql(store, f"SELECT {columns} FROM almoner_events WHERE id = 'A7' ORDER BY seq") == [
         (5.0, 2, "a7", '{"district":"north"}', "[0.0]", "[60.0]", None, None),
-        (5.0, 2, "a7", None, "[41.0]", "[0.0]", "[0.0]", "[60.0]"),
+        (5.0, 2, "a7", '{"district":"north"}', "[41.0]", "[0.0]", "[0.0]", "[60.0]"),
     ]
 
 

@@ -17,8 +17,11 @@ from almoner.campaign.file.log import LogColumns
 from almoner.campaign.file.node import listing, suggest
 from almoner.errors import InputError
 from almoner.offline.estimate.estimators import Floats, Ints, check_cover
+from almoner.offline.logs.probabilities import read_probabilities
+from almoner.offline.logs.thinning import evenly_kept
 from almoner.offline.logs.warnings import uneven_gaps, wrong_shares
 from almoner.tables.read import read_table
+from almoner.tables.records import DROP_CHANCE
 from almoner.tables.table import MISSING, UNKNOWN, Table
 
 if TYPE_CHECKING:
@@ -47,6 +50,7 @@ class Reading(Struct, frozen=True):
     other_arms: int
     adaptive: bool
     warnings: list[str]
+    thinned: int = 0
 
     def notes(self) -> list[str]:
         """Each rule that was applied, in words."""
@@ -63,6 +67,8 @@ class Reading(Struct, frozen=True):
         ]
         if self.other_arms:
             notes.append(f"Rows with an arm that the campaign lacks: {self.other_arms:,}.")
+        if self.thinned:
+            notes.append(f"Rows left out at random, to even out {DROP_CHANCE}: {self.thinned:,}.")
         return notes
 
 
@@ -126,13 +132,13 @@ def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
         cost.reported or cost.field for arm in spec.arms.values() for cost in arm.cost.values()
     ]
     named = [layout.arm, layout.probability, spec.reward.field, *billed, *state.records.fields]
-    named += ["probability", *_OWN_MARKS]
+    named += ["probability", *_OWN_MARKS, *layout.strata, DROP_CHANCE]
     whole = read_table(source, [name for name in named if isinstance(name, str)])
     column = layout.probability if isinstance(layout.probability, str) else "probability"
     adaptive = all(map(whole.has, (column, *_OWN_MARKS)))
     if adaptive:  # An export has its own probabilities, whatever [log] says of an older log.
         layout = LogColumns(arm=layout.arm, probability=column)
-    randomised = isinstance(layout.probability, dict)
+    randomised = isinstance(layout.probability, dict) or bool(layout.strata)
     randomised |= whole.has(column) and bool(whole.filled(column).any())
     if spec.log is None and not whole.has(layout.arm):
         raise InputError(
@@ -144,7 +150,8 @@ def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
     arms, rewards = _arms(whole, layout, list(spec.arms)), _rewards(whole, state)
     blanks = {layout.arm: arms == MISSING, spec.reward.field: np.isnan(rewards)}
     blanks |= {by: whole.codes(by, labels.names) == MISSING for by, labels in state.records.groups}
-    kept, left_out = np.ones(len(whole), np.bool_), {}
+    kept, left_out = evenly_kept(whole), {}
+    thinned = int((~kept).sum())
     for column, blank in blanks.items():
         if blank.all():
             raise InputError(f"{whole.name}, {column}: every row is blank; fill in this column")
@@ -154,7 +161,8 @@ def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
         raise InputError(f"{whole.name}: no row has a value in each of {listing(list(blanks))}")
     warnings = list(uneven_gaps(spec, arms, blanks[spec.reward.field]))
     table, arms, rewards = whole if kept.all() else whole.take(kept), arms[kept], rewards[kept]
-    chances = _probabilities(table, spec, layout, arms) if weighted else np.full(len(arms), np.nan)
+    unknown = np.full(len(arms), np.nan)
+    chances = read_probabilities(table, spec, layout, arms) if weighted else unknown
     rows = state.records.read_table(table)
     for fault in miscoded(spec, rows.values):
         if not weighted:  # A study stores nothing, but a warm start cannot be undone.
@@ -176,6 +184,7 @@ def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
         other_arms=int((arms == UNKNOWN).sum()),
         adaptive=adaptive,
         warnings=warnings,
+        thinned=thinned,
     )
     earned = rewards * state.encoder.values(rows.values, np.maximum(arms, 0))
     return Log(
@@ -199,8 +208,7 @@ def _nonzero(counts: dict[str, int]) -> dict[str, int]:
 
 def _arms(table: Table, layout: LogColumns, names: list[str]) -> Ints:
     arms = table.codes(layout.arm, names)
-    # Probabilities that fall short of 1 say that the experiment had other arms too.
-    if not (isinstance(layout.probability, dict) and sum(layout.probability.values()) < 0.989):
+    if not layout.has_other_arms:
         check_arms(table, layout.arm, names, arms)
     return arms
 
@@ -235,33 +243,6 @@ def _check_varies(name: str, field: str, rewards: Floats, blanks: int) -> None:
         raise InputError(
             f"{name}, {field}: every outcome is {rewards[0]:g}, so no arm can be judged; {mend}"
         )
-
-
-def _probabilities(table: Table, spec: file.Spec, layout: LogColumns, arms: Ints) -> Floats:
-    given = layout.probability
-    if given is None or (spec.log is None and not table.has(str(given))):
-        raise InputError(
-            f"{table.name}: the chance with which each arm was given is missing; under [log], set "
-            'probability = "COLUMN" or, if arms were drawn at random alike for everyone, '
-            "probability = { ARM = 0.5, ... }"
-        )
-    if isinstance(given, dict):
-        listed = np.array([given.get(name, np.nan) for name in spec.arms])
-        chances = np.where(arms >= 0, listed[np.maximum(arms, 0)], 1.0)
-        for index in np.flatnonzero(np.isnan(chances))[:1]:
-            raise InputError(
-                f"{table.where(index)}, {layout.arm}: {list(spec.arms)[arms[index]]!r} has no "
-                "probability; add it to probability under [log]"
-            )
-        return chances
-    chances = table.numbers(given)
-    for index in np.flatnonzero(~((chances >= 1e-12) & (chances <= 1)))[:1]:
-        value = "a blank" if np.isnan(chances[index]) else f"{chances[index]:g}"
-        raise InputError(
-            f"{table.where(index)}, {given}: {value} is not a probability; "
-            "give the chance of that row's arm, above 0 and at most 1"
-        )
-    return chances
 
 
 def _costs(

@@ -49,6 +49,21 @@ class World:
             }
         )
 
+    @staticmethod
+    def classrooms(seed, rooms=60, size=40):
+        """Each room drew one arm, which does nothing. Its `need` gives the room away."""
+        random, room = np.random.default_rng(seed), np.repeat(np.arange(rooms), size)
+        return pl.DataFrame(
+            {
+                "room": room,
+                "need": random.random(rooms)[room],
+                "area": random.choice(["north", "south"], len(room)),
+                "given": random.choice(ARMS, rooms)[room],
+                "chance": 1 / 3,
+                "came": (random.random(len(room)) < random.beta(1, 1, rooms)[room]) * 1,
+            }
+        ).sample(fraction=1, shuffle=True, seed=seed)
+
 
 @pytest.fixture(scope="session")
 def world():

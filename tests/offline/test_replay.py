@@ -40,11 +40,29 @@ def test_it_matches_live_runs_though_the_log_favoured_the_needy(world, result):
 
 
 def test_caps_hold_and_the_lift_is_found(result):
-    for name in ("campaign", "random"):
+    for name in ("campaign", "lottery", "random"):
         assert 780 <= result.policies[name].spent["cash"] <= 800
         assert result.policies[name].fairness[0].gap <= 0.02
     assert result.policies["fallback"].spent == {"cash": 0}
     assert 0 < result.lift["random"].interval[0] < result.lift["fallback"].interval[0]
+
+
+def test_the_lottery_is_the_best_arm_for_the_money(world, result):
+    # A call adds 0.5·need² for 1, and a visit 0.6·need² for 2; the money pays for 40% of calls.
+    nothing, call, _ = world.means(world.log(seed=1)["need"].to_numpy()).mean(axis=0)
+    lottery = result.policies["lottery"]
+    assert lottery.arms == pytest.approx({"nothing": 0.6, "call": 0.4, "visit": 0}, abs=0.002)
+    assert lottery.interval[0] < 0.6 * nothing + 0.4 * call < lottery.interval[1]
+    assert 0 < result.lift["lottery"].interval[0] < result.lift["random"].interval[0]
+
+
+def test_the_lottery_keeps_caps_on_costs_that_vary(world):
+    arms = {"nothing": {}, "call": {"cost": {"cash": {"field": "fare"}}}}
+    layout = {"arm": "given", "probability": {"nothing": 1 / 3, "call": 1 / 3}}
+    log = world.log().with_columns(fare=0.5 + 3 * pl.col("need") ** 3)
+    runs = al.replay(world.campaign(arms=arms, log=layout, fairness=[]), log, runs=6).runs
+    assert {run["lottery"].decisions for run in runs} == {2000}
+    assert all(740 < run["lottery"].spending[0, -1] <= 800 for run in runs)
 
 
 def test_thinning_undoes_unequal_probabilities(world):
@@ -59,7 +77,7 @@ def test_a_row_that_is_not_matched_leaves_no_trace(world):
     state = al.Campaign(world.campaign()).state
     log, matched = read_log(state, world.log(3000)), np.zeros(500, np.int64)
     engine, request = deepcopy(state.engine), Request(state.shape)
-    columns = log.rows, log.arms, log.rewards, log.reported
+    columns = log.rows, log.arms, log.rewards, log.reported, log.units
     assert (
         match(
             engine,

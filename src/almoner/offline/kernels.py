@@ -19,6 +19,7 @@ def match(
     arms: Ints,
     rewards: Floats,
     reported: Floats,
+    units: Ints,
     order: Ints,
     matched: Ints,
     refused: Ints,
@@ -26,20 +27,26 @@ def match(
     """Offer rows in `order` until `matched` is full of those whose arm the engine also drew.
 
     Returns how many there were. Any other row moves nothing but the random stream, and adds to
-    `refused` if no arm was affordable.
+    `refused` if no arm was affordable. A unit's rows must be side by side. Its outcomes are learned
+    after its last row, or they would tell the engine which of the rest to match.
     """
-    count = 0
-    for index in order:
+    count = learned = 0
+    for place in range(len(order)):
         if count == len(matched):
             break
+        index = order[place]
         encoder.encode(rows[index], request)
         arm = engine.propose(request)
         refused[0] += arm < 0
         if arm == arms[index]:
             engine.commit(request, arm)
-            engine.update(request, arm, rewards[index], reported[index])
             matched[count] = index
             count += 1
+        if place + 1 == len(order) or units[order[place + 1]] != units[index]:
+            for done in matched[learned:count]:
+                encoder.encode(rows[done], request)
+                engine.update(request, arms[done], rewards[done], reported[done])
+            learned = count
     return count
 
 

@@ -15,11 +15,11 @@ from almoner.budget.rules.parity import Parity
 from almoner.campaign.file import read_spec
 from almoner.campaign.file.spec import direction
 from almoner.campaign.state import State
-from almoner.errors import InputError
 from almoner.models.request import Request
 from almoner.offline.estimate.estimators import Floats, Scores, Weighting, certain
 from almoner.offline.kernels import fit_and_predict, subtract_prices
 from almoner.offline.logs.reader import read_log
+from almoner.offline.logs.units import check_units, split
 
 ADAPTIVE = (
     "An adaptive campaign wrote this log. Where it masked an arm, the log says nothing of that "
@@ -31,7 +31,6 @@ UNAFFORDABLE = (
     "No policy can serve every request within these budgets and rules. The figures are those of "
     "giving the cheapest arm, which passes a cap; a live campaign would refuse some requests."
 )
-_FOLDS = 5
 # Prices are solved on at most this many rows of a fold.
 _PRICED_ROWS = 20_000
 # Noise of this size, relative to the differences between arms, mixes arms that tie.
@@ -66,12 +65,11 @@ class CrossFit:
             checks.fits_in_memory(
                 "rows × arms × (budgets + 4)", len(log), shape.n_arms, shape.n_budgets + 4
             )
-            if len(log) < _FOLDS:
-                raise InputError(f"only {len(log)} rows are usable; use a longer log")
+            check_units(log.units, spec)
         self.rewards = np.zeros((len(log), shape.n_arms))
         self.costs = np.zeros((len(log), shape.n_arms, shape.n_budgets))
         random = np.random.default_rng(spec.seed if seed is None else checks.seed(seed))
-        self.folds = np.array_split(random.permutation(len(log)), _FOLDS)
+        self.folds = split(log.units, random)
         for index, fold in enumerate(self.folds):
             others = np.concatenate(self.folds[index + 1 :] + self.folds[:index])
             fit_and_predict(
@@ -140,7 +138,7 @@ class CrossFit:
 
     def weigh(self, policy: Floats) -> Weighting:
         """Refuses a policy that the log does not cover."""
-        weighting = Weighting(self.log.arms, self.log.probabilities, policy)
+        weighting = Weighting(self.log.arms, self.log.probabilities, policy, self.log.units)
         with self.log.named():
             for arm in np.flatnonzero(policy.mean(axis=0) > _NEEDED).tolist():
                 self.log.check_tried(arm, self.state.arms.names[arm])
@@ -160,7 +158,9 @@ class CrossFit:
         errors are correlated. Such pairs can at most double the variance of the part of the reward
         that is due to choosing, which is the lift over blind spending.
         """
-        blind = Weighting(self.log.arms, self.log.probabilities, self.blind(budgets))
+        blind = Weighting(
+            self.log.arms, self.log.probabilities, self.blind(budgets), self.log.units
+        )
         return self.reward(weighting).minus(self.reward(blind)).variance
 
     def _sizes(self, costs: Floats) -> Floats:

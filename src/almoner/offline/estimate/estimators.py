@@ -7,7 +7,6 @@ With wᵢ = π(aᵢ | xᵢ)/pᵢ, the policy's chance of the logged arm over the
 - doubly robust (Dudík, Langford and Li 2011): mean of Σₐ π(a | xᵢ)·q(xᵢ, a) + wᵢ·(yᵢ − q(xᵢ, aᵢ))
 
 The first is unbiased, and so is the last if neither π nor q was fitted on the row that it scores.
-The intervals are normal approximations, so their coverage is measured, not proven.
 """
 
 import math
@@ -19,12 +18,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from almoner import checks
 from almoner.errors import InputError
+from almoner.offline.estimate.intervals import by_unit, largest, margins
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
-Z_95 = 1.959963984540054
 FEWEST_EFFECTIVE_ROWS = 30
+FEWEST_EFFECTIVE_UNITS = 4
 # Weights average 1 where there is overlap. A miss must be both large and beyond chance.
 _LARGE_MISS = 0.02
 BEYOND_CHANCE = 4.5
@@ -37,9 +37,10 @@ class Estimate(Struct, frozen=True):
     interval: tuple[float, float]
 
     @classmethod
-    def normal(cls, value: float, variance: float) -> "Estimate":
-        margin = Z_95 * math.sqrt(variance)
-        return cls(float(value), (float(value - margin), float(value + margin)))
+    def around(cls, value: float, variance: float, errors: Floats) -> "Estimate":
+        """`errors` are the parts of the value's error, one for each independent unit."""
+        below, above = margins(variance, errors)
+        return cls(float(value), (float(value - below), float(value + above)))
 
     def times(self, factor: float) -> "Estimate":
         low, high = sorted(factor * end for end in self.interval)
@@ -56,37 +57,49 @@ class Estimates(Struct, frozen=True):
 
 
 class Scores(NamedTuple):
-    """A term per row, whose mean is an estimate, and the most that one more row could add."""
+    """A term per row, whose mean is an estimate, and the most that one more unit could add.
+
+    `units` holds each row's unit; with None, every row is one.
+    """
 
     terms: Floats
     largest_term: float
+    units: Ints | None = None
+
+    @property
+    def errors(self) -> Floats:
+        return by_unit(self.terms - self.terms.mean(), self.units) / len(self.terms)
 
     @property
     def variance(self) -> float:
-        """Counts one more row, of the greatest weight and the worst surprise.
+        """Between units (Liang and Zeger 1986), and one more of the greatest weight and surprise.
 
         The sample variance alone knows nothing of rare heavy rows that did not turn up.
         """
-        count = len(self.terms)
-        return float(self.terms.var() / max(count - 1, 1) + (self.largest_term / count) ** 2)
+        errors = self.errors
+        seen = errors @ errors * len(errors) / max(len(errors) - 1, 1)
+        return float(seen + (self.largest_term / len(self.terms)) ** 2)
 
     def estimate(self, more_variance: float = 0.0) -> Estimate:
-        return Estimate.normal(self.terms.mean(), self.variance + more_variance)
+        return Estimate.around(self.terms.mean(), self.variance + more_variance, self.errors)
 
     def minus(self, other: "Scores") -> "Scores":
         """The paired difference."""
         terms = self.terms - other.terms
-        return Scores(terms, max(self.largest_term, other.largest_term) if terms.any() else 0.0)
+        largest = max(self.largest_term, other.largest_term) if terms.any() else 0.0
+        return Scores(terms, largest, self.units)
 
 
 class Weighting:
     """A log seen through a policy, which has a row of probabilities for each row of the log.
 
-    A negative arm is one that the policy does not have.
+    A negative arm is one that the policy does not have. `units` holds each row's unit.
     """
 
-    def __init__(self, arms: Ints, probabilities: Floats, policy: Floats) -> None:
-        self.policy = policy
+    def __init__(
+        self, arms: Ints, probabilities: Floats, policy: Floats, units: Ints | None = None
+    ) -> None:
+        self.policy, self.units = policy, units
         self._cells = np.arange(len(arms)) * policy.shape[1] + np.maximum(arms, 0)
         inverses = (arms >= 0) / probabilities
         self.weights = policy.take(self._cells) * inverses
@@ -95,32 +108,28 @@ class Weighting:
 
     @property
     def effective_rows(self) -> float:
-        """Kish's effective sample size, (Σ w)² / Σ w²."""
-        squares = self.weights @ self.weights
-        return float(self.weights.sum() ** 2 / squares) if squares else 0.0
+        return effective_size(self.weights)
 
     def check_overlap(self) -> None:
-        check_cover(self.weights, self.heaviest, "this policy's choices")
-        if self.effective_rows < FEWEST_EFFECTIVE_ROWS:
-            raise InputError(
-                f"too little overlap: the rows that agree with this policy are worth only "
-                f"{self.effective_rows:.0f}, and an estimate needs {FEWEST_EFFECTIVE_ROWS}; "
-                "use a longer log, or one that tried these arms more often"
-            )
+        check_cover(self.weights, self.heaviest, "this policy's choices", self.units)
+        check_size(self.weights, self.units)
 
     def inverse_propensity(self, outcomes: Floats) -> Scores:
-        return Scores(self.weights * outcomes, self.heaviest * float(np.abs(outcomes).max()))
+        return self._scores(self.weights * outcomes, outcomes)
 
     def self_normalised(self, outcomes: Floats) -> Scores:
         """The ratio, linearised about its own value."""
         weights = self.weights / self.weights.mean()
         value = weights @ outcomes / len(outcomes)
-        return Scores(value + weights * (outcomes - value), self.heaviest * np.ptp(outcomes))
+        return self._scores(value + weights * (outcomes - value), outcomes - value)
 
     def doubly_robust(self, outcomes: Floats, predictions: Floats) -> Scores:
         surprises = outcomes - predictions.take(self._cells)
-        terms = np.einsum("ia,ia->i", self.policy, predictions) + self.weights * surprises
-        return Scores(terms, self.heaviest * float(np.abs(surprises).max()))
+        expected = np.einsum("ia,ia->i", self.policy, predictions)
+        return self._scores(expected + self.weights * surprises, surprises)
+
+    def _scores(self, terms: Floats, surprises: Floats) -> Scores:
+        return Scores(terms, self.heaviest * largest(surprises, self.units), self.units)
 
     def estimates(
         self, outcomes: Floats, predictions: Floats | None, more_variance: float = 0.0
@@ -134,10 +143,29 @@ class Weighting:
         )
 
 
-def check_cover(weights: Floats, heaviest: float, what: str) -> None:
+def effective_size(weights: Floats) -> float:
+    """Kish's effective sample size, (Σ w)² / Σ w²."""
+    squares = weights @ weights
+    return float(weights.sum() ** 2 / squares) if squares else 0.0
+
+
+def check_size(weights: Floats, units: Ints | None) -> None:
+    for what, size, fewest in [
+        ("rows", effective_size(weights), FEWEST_EFFECTIVE_ROWS),
+        ("units", effective_size(by_unit(weights, units)), FEWEST_EFFECTIVE_UNITS),
+    ]:
+        if size < fewest:
+            raise InputError(
+                f"too little overlap: the {what} that agree with this policy are worth only "
+                f"{math.floor(size + 1e-9)}, and an estimate needs {fewest}; "
+                "use a longer log, or one that tried these arms more often"
+            )
+
+
+def check_cover(weights: Floats, heaviest: float, what: str, units: Ints | None = None) -> None:
     """The mean weight estimates the share of decisions in which the log could have agreed."""
     cover = weights.mean()
-    noise = math.sqrt(Scores(weights, heaviest).variance)
+    noise = math.sqrt(Scores(weights, heaviest, units).variance)
     if abs(cover - 1) <= max(_LARGE_MISS, BEYOND_CHANCE * noise):
         return
     if cover > 1:

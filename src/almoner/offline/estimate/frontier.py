@@ -224,4 +224,4 @@ class _Tracer:
 def _difference(one: Scores, other: Scores, units: float = 1.0) -> Estimate:
     """Between two fitted policies, whose variance is doubled as `shared_variance` explains."""
     difference = one.minus(other)
-    return Estimate.normal(difference.terms.mean() / units, 2 * difference.variance / units**2)
+    return difference.estimate(difference.variance).times(1 / units)

@@ -17,6 +17,7 @@ from almoner.campaign.file.log import LogColumns
 from almoner.campaign.file.node import listing, suggest
 from almoner.errors import InputError
 from almoner.offline.estimate.estimators import Floats, Ints, check_cover
+from almoner.offline.logs.units import unit_codes, unit_columns
 from almoner.offline.logs.warnings import uneven_gaps, wrong_shares
 from almoner.tables.read import read_table
 from almoner.tables.table import MISSING, UNKNOWN, Table
@@ -81,6 +82,7 @@ class Log:
     costs: Floats  # Per budget: what the logged arm cost.
     reported: Floats  # Per budget: a cost with a max as reported, else NaN.
     randomised: bool  # Whether the log has probabilities, whether or not they were asked for.
+    units: Ints  # Rows that share a code are not independent. Codes run from 0, with no gaps.
 
     def __len__(self) -> int:
         return len(self.arms)
@@ -111,7 +113,7 @@ class Log:
             weights = (self.arms == arm) / self.probabilities
             with self.named():
                 self.check_tried(arm, name)
-                check_cover(weights, weights.max(), f"the arm {name!r}")
+                check_cover(weights, weights.max(), f"the arm {name!r}", self.units)
 
 
 def supported_horizon(rows: int, least: float) -> int:
@@ -126,7 +128,7 @@ def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
         cost.reported or cost.field for arm in spec.arms.values() for cost in arm.cost.values()
     ]
     named = [layout.arm, layout.probability, spec.reward.field, *billed, *state.records.fields]
-    named += ["probability", *_OWN_MARKS]
+    named += ["probability", *_OWN_MARKS, *unit_columns(spec)]
     whole = read_table(source, [name for name in named if isinstance(name, str)])
     column = layout.probability if isinstance(layout.probability, str) else "probability"
     adaptive = all(map(whole.has, (column, *_OWN_MARKS)))
@@ -190,6 +192,7 @@ def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
         costs,
         reported,
         randomised,
+        unit_codes([table], spec) if weighted else np.arange(len(arms)),
     )
 
 

@@ -20,6 +20,8 @@ from almoner.models.request import Request
 from almoner.offline.estimate.estimators import Ints
 from almoner.offline.kernels import match
 from almoner.offline.logs.reader import Log, read_log, supported_horizon
+from almoner.offline.logs.units import check_units, shuffled
+from almoner.offline.replay.lottery import LotteryRuns
 from almoner.offline.replay.result import Replay, summarise
 from almoner.offline.replay.run_errors import RunErrors
 from almoner.offline.replay.tally import Tally, tally_run
@@ -41,15 +43,17 @@ def replay(
     workers: int | None = None,
     progress: Callable[[], object] | None = None,
 ) -> Replay:
-    """Run a fresh campaign, blind spending and the fallback on `runs` shuffles of a log.
+    """Run a fresh campaign, the lottery, blind spending and the fallback on shuffles of a log.
 
     This is rejection sampling (Li, Chu, Langford and Wang 2011). A row counts if the policy draws
     its logged arm, and then with chance c/p, where p is its probability and c the least in the log.
     Every request thus counts with the same chance c, whatever the policy draws, so on independent
-    rows a run has exactly the distribution of a live one.
+    rows a run has exactly the distribution of a live one. The rows of a `unit` come together, and
+    their outcomes after the last.
 
-    `horizon` replaces the campaign's, and scales its budgets in proportion. `seed` is by default
-    the campaign's. The numbers do not depend on `workers`. `progress` is called after each run.
+    There are `runs` shuffles. `horizon` replaces the campaign's, and scales its budgets in
+    proportion. `seed` is by default the campaign's. The numbers do not depend on `workers`.
+    `progress` is called after each run.
     """
     runs = checks.whole("runs", runs, 1, MAX_RUNS)
     threads = checks.whole("workers", os.cpu_count() or 1 if workers is None else workers, 1, 1024)
@@ -62,7 +66,7 @@ def replay(
             "its rows are not independent, and a masked arm had no chance; use evaluate or frontier"
         )
     replayer = _Replayer(state, past, int(root.integers(2**63)))
-    errors = RunErrors(past.rewards, state.spec.horizon)
+    errors = RunErrors(past, state.spec.horizon)
     pool = ThreadPoolExecutor(min(threads, max(_ROWS_IN_FLIGHT // len(past), 1)))
     try:
         for matched in pool.map(replayer.run, range(runs)):
@@ -87,6 +91,8 @@ def _rescaled(spec: Spec, horizon: int | None) -> Spec:
 class _Replayer:
     def __init__(self, state: State, log: Log, seed: int) -> None:
         self.state, self.log, self.seed, self.stopped = state, log, seed, False
+        with log.named():
+            check_units(log.units, state.spec)
         log.check_every_arm(state.spec)
         self.least = float(log.probabilities.min())
         if state.spec.horizon > len(log) * self.least:
@@ -95,6 +101,7 @@ class _Replayer:
             "campaign": state.engine,
             "random": assemble(state.spec, state.shape, blind=True).engine,
         }
+        self.lottery = LotteryRuns(state, log, np.random.default_rng([seed, MAX_RUNS]))
 
     def run(self, index: int) -> dict[str, Ints]:
         """The rows that each policy matched. All meet them in one order, which pairs them."""
@@ -102,23 +109,26 @@ class _Replayer:
         random = np.random.default_rng([self.seed, index])
         # Thinning does not depend on the policy, so it can come before the match.
         order = np.flatnonzero(random.random(len(log)) * log.probabilities <= self.least)
-        random.shuffle(order)
+        order = shuffled(order, log.units, random)
         matched = {name: self._match(engine, order, index) for name, engine in self.engines.items()}
         matched["fallback"] = order[log.arms[order] == 0][:horizon].copy()
         if len(matched["fallback"]) < horizon:
             raise self._too_short(len(matched["fallback"]))
+        matched["lottery"] = self.lottery.run(order, random)
+        if not len(matched["lottery"]):
+            raise self._too_short(0)
         return matched
 
     def _match(self, fresh: Engine, order: Ints, index: int) -> Ints:
         state, log, engine = self.state, self.log, deepcopy(fresh)
         engine.reseed(self.seed, index)
         request, matched, count = Request(state.shape), np.empty(state.spec.horizon, np.int64), 0
-        columns = log.rows, log.arms, log.outcomes, log.reported
+        columns = log.rows, log.arms, log.outcomes, log.reported, log.units
         refused = np.zeros(1, np.int64)
-        for start in range(0, len(order), _ROWS_PER_CALL):
+        starts = np.flatnonzero(np.diff(log.units[order], prepend=-1))
+        for offered in np.split(order, starts[1:][np.diff(starts // _ROWS_PER_CALL) > 0]):
             if count == len(matched) or self.stopped:
                 break
-            offered = order[start : start + _ROWS_PER_CALL]
             count += match(
                 engine, state.encoder, request, *columns, offered, matched[count:], refused
             )

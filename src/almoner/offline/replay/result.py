@@ -75,7 +75,8 @@ def summarise(
             [_rule(state, tallies, rule) for rule in range(len(spec.fairness))],
         )
     lift = {name: errors.estimate("campaign", less=name) for name in POLICIES[1:]}
-    if (fewest := min(tally.decisions for run in runs for tally in run.values())) < spec.horizon:
+    fewest = min(run[name].decisions for run in runs for name in ("campaign", "random"))
+    if fewest < spec.horizon:
         warning = (
             f"No arm was affordable after as few as {fewest:,} of the {spec.horizon:,} decisions, "
             "so later requests were refused. Rewards are per decision that was made."

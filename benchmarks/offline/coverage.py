@@ -1,38 +1,46 @@
-"""Do the 95% intervals of replay, frontier and evaluate cover the truth, and are they biased?"""
+"""Do the 95% intervals of replay, frontier and evaluate cover the truth on untidy trials?
 
-from collections import defaultdict
+Each world writes `--logs` logs with an effect, and as many with none.
+"""
+
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
 
 import almoner as al
-from almoner.campaign.assembly import assemble
 from almoner.offline.estimate.crossfit import CrossFit
+from almoner.offline.estimate.estimators import Estimate
+from almoner.offline.estimate.frontier import trace
+from benchmarks.offline.tally import Tally
 from benchmarks.tables import print_table
 
-ROWS, HORIZON, RUNS = 6000, 1000, 10
-ARMS, COSTS = np.array(["nothing", "call", "visit"]), np.array([0.0, 1.0, 2.0])
-FEATURES = ["need", "age", "noise"]
-CAMPAIGN = {
-    "horizon": HORIZON,
-    "reward": {"kind": "binary"},
-    "features": {name: {"range": [0, 1]} for name in FEATURES},
-    "budgets": {"cash": 0.4 * HORIZON},
-    "arms": {"nothing": {}, "call": {"cost": {"cash": 1}}, "visit": {"cost": {"cash": 2}}},
-    "fairness": [
-        {"budget": "cash", "by": "area", "shares": {"north": 0.5, "south": 0.5}, "tolerance": 0.03}
-    ],
-}
-# Each kind of log, and the size of its effects.
-KINDS = {"no effect": 0.0, "equal": 1.0, "unequal": 1.0, "adaptive": 1.0}
-METHODS = ("inverse_propensity", "self_normalised", "doubly_robust")
+ROWS, HORIZON, RUNS = 3000, 300, 6
+ARMS, SHARE = np.array(["nothing", "call", "visit"]), 0.4
+WORLDS = ("clusters", "strata", "repeated", "revenue")
+# Sparse revenue: about 1.5% buy, for a lognormal amount.
+BUYING, SPREAD = 0.05, 1.0
+PLAIN, PAIRED = "plain interval of the same difference", "evaluate: difference"
 
 
-def people(random, rows):
-    south, (need, age, noise) = random.random(rows) < 0.5, random.random((3, rows))
+def campaign(world):
+    shares = {"north": 0.5, "south": 0.5}
+    return {
+        "horizon": HORIZON,
+        "reward": {"kind": "number", "range": [0, 200]}
+        if world == "revenue"
+        else {"kind": "binary"},
+        "features": {name: {"range": [0, 1]} for name in ("need", "age")},
+        "budgets": {"cash": SHARE * HORIZON},
+        "arms": {"nothing": {}, "call": {"cost": {"cash": 1}}, "visit": {"cost": {"cash": 2}}},
+        "fairness": [{"budget": "cash", "by": "area", "shares": shares, "tolerance": 0.03}],
+    } | ({"unit": "unit"} if world in ("clusters", "repeated") else {})
+
+
+def people(random, count):
+    south, (need, age) = random.random(count) < 0.5, random.random((2, count))
     need = need ** np.where(south, 0.6, 1.6)
-    area = np.where(south, "south", "north")
-    return pl.DataFrame({"need": need, "age": age, "noise": noise, "area": area})
+    return pl.DataFrame({"need": need, "age": age, "area": np.where(south, "south", "north")})
 
 
 def means(frame, effect):
@@ -42,123 +50,144 @@ def means(frame, effect):
     return (0.2 + 0.2 * np.abs(2 * age - 1))[:, None] + effect * gains
 
 
-def write_log(kind, seed):
-    random = np.random.default_rng(seed)
-    frame = people(random, ROWS)
-    outcomes = (random.random((ROWS, 1)) < means(frame, KINDS[kind])).astype(int)
-    if kind == "adaptive":
-        terms = {"horizon": ROWS, "budgets": {"cash": 0.4 * ROWS}, "holdout": 0.1, "seed": seed}
-        live = al.Campaign(CAMPAIGN | terms)
-        for record, outcome in zip(frame.iter_rows(named=True), outcomes.tolist(), strict=True):
-            decision = live.decide(record)
-            live.observe(decision.id, outcome[list(ARMS).index(decision.arm)])
-        return live.export()
-    helped = 0.4 + 0.35 * frame["need"].to_numpy() if kind == "unequal" else np.full(ROWS, 2 / 3)
-    arms = (random.random(ROWS) < helped) * random.integers(1, 3, ROWS)
+def write_log(world, effect, random):
+    frame, unit, chances = people(random, ROWS), np.arange(ROWS), np.full((ROWS, 3), 1 / 3)
+    luck, draws = np.zeros(ROWS), random.random(ROWS)
+    if world == "clusters":  # 45 of unequal size. Each has one arm, one age and its own luck.
+        unit = random.choice(45, ROWS, p=random.dirichlet(np.full(45, 3.0)))
+        frame = frame.with_columns(age=random.random(45)[unit])
+        luck, draws = random.uniform(-0.15, 0.15, 45)[unit], (random.permutation(45) / 45)[unit]
+    if world == "repeated":  # 600 people, some of whom come often. Each visit draws its own arm.
+        unit = random.choice(600, ROWS, p=random.dirichlet(np.ones(600)))
+        frame, luck = frame[unit], random.choice([-0.15, 0.15], 600)[unit]
+    if world == "strata":  # No feature tells them apart, and the lucky were helped more often.
+        stratum = random.integers(0, 3, ROWS)
+        chances = np.array([[0.6, 0.2, 0.2], [0.4, 0.3, 0.3], [0.2, 0.4, 0.4]])[stratum]
+        luck = 0.15 * (stratum - 1)
+    arms, rows = (draws[:, None] + 1e-9 >= chances.cumsum(axis=1)[:, :2]).sum(axis=1), range(ROWS)
+    rate = means(frame, effect)[rows, arms] + luck
+    reward = (random.random(ROWS) < rate) * 1.0
+    if world == "revenue":
+        reward = (random.random(ROWS) < BUYING * rate) * random.lognormal(3, SPREAD, ROWS)
     return frame.with_columns(
-        arm=ARMS[arms],
-        probability=np.where(arms, helped / 2, 1 - helped),
-        reward=outcomes[np.arange(ROWS), arms],
+        unit=unit, arm=ARMS[arms], probability=chances[rows, arms], reward=reward
     )
 
 
-def live_truth(population, effect):
-    """What live runs earn on average, found by simulation."""
-    truth = dict.fromkeys(["campaign", "random", "fallback"], means(population, 0)[:, 0].mean())
-    if effect:
-        campaign = al.Campaign(CAMPAIGN)
-        blind = assemble(campaign.spec, campaign.state.shape, blind=True)
-        problem = al.problems.from_campaign(CAMPAIGN, population, means(population, effect))
-        result = al.simulate(problem, {"campaign": campaign, "random": blind}, HORIZON, runs=1000)
-        truth |= {name: figures["reward"] for name, figures in result.figures().items()}
-    return truth
+def rule(frame):
+    return np.eye(3)[1 * (frame["need"].to_numpy() > 0.5)]
 
 
-def check_replay(log, seed, effect, truth):
-    result = al.replay(CAMPAIGN, log, RUNS, seed=seed, workers=1)
-    for name, outcome in result.policies.items():
-        yield f"replay: {name}", outcome.reward, outcome.interval, truth[name]
-    for name, lift in result.lift.items():
-        true = truth["campaign"] - truth[name]
-        yield f"replay: lift over {name}", lift.value, lift.interval, true
+class Truth:
+    def __init__(self, world, effect):
+        self.effect = effect
+        self.scale = BUYING * np.exp(3 + SPREAD**2 / 2) if world == "revenue" else 1.0
+        population = people(np.random.default_rng(0), 400_000)
+        self.arms = self.scale * means(population, effect).mean(axis=0)
+        self.rule = self.gain(population, rule(population))
+        self.rule_spend = rule(population)[:, 1].mean()
+        self.live = None if effect else self.arms[0]
+        if effect and world != "revenue":
+            settings = campaign("strata")
+            problem = al.problems.from_campaign(settings, population, means(population, effect))
+            result = al.simulate(problem, {"live": al.Campaign(settings)}, HORIZON, runs=1000)
+            self.live = result.figures()["live"]["reward"]
+
+    def gains(self, frame, policy):
+        true = self.scale * means(frame, self.effect)
+        return (policy * (true - true[:, :1])).sum(axis=1)
+
+    def gain(self, frame, policy):
+        return self.gains(frame, policy).mean()
 
 
-def check_frontier(log, seed, effect, truth):
-    result = al.frontier(CAMPAIGN, log, scales=[1, 1.5], seed=seed)
-    fit, true_means = CrossFit(CAMPAIGN, log, seed), means(log, effect)
-
-    def gain(policy):
-        return (policy * (true_means - true_means[:, :1])).sum(axis=1).mean()
-
-    own = gain(fit.best(fit.own)[0])
-    richer = gain(fit.best(fit.own._replace(budgets=1.5 * fit.own.budgets))[0])
-    unruled = gain(fit.best(fit.own._replace(tolerances=[np.inf]))[0])
-    cost = next(step.cost for step in result.fairness[0] if step.tolerance == 0.03)
-    for name, estimate, true in [
-        ("reward", result.campaign.reward, truth["fallback"] + own),
-        (
-            "lift over random",
-            result.campaign.lift["random"],
-            own - gain(fit.blind(fit.own.budgets)),
-        ),
-        ("lift over fallback", result.campaign.lift["fallback"], own),
-        ("worth of money", result.budgets["cash"][0].worth, (richer - own) / 0.2),
-        ("price of fairness", cost, unruled - own),
-    ]:
-        yield f"frontier: {name}", estimate.value, estimate.interval, true
+def check_replay(settings, log, truth, tally):
+    """The campaign's truth is that of simulated live runs, which cannot draw sparse revenue."""
+    result = al.replay(settings, log, RUNS, workers=1)
+    true = {name: truth.arms @ list(of.arms.values()) for name, of in result.policies.items()}
+    for name in "lottery", "random", "fallback":
+        tally.add(f"replay: {name}", result.policies[name].estimate, true[name])
+        if truth.live is not None:
+            tally.add(f"replay: lift over {name}", result.lift[name], truth.live - true[name])
+    if truth.live is not None:
+        tally.add("replay: campaign", result.policies["campaign"].estimate, truth.live)
+    if not truth.effect:
+        south = result.policies["campaign"].fairness[0].groups["south"]
+        tally.add("replay: lift in a group", south.lift, 0.0)
 
 
-def targeted(frame):
-    return np.eye(3)[2 * (frame["need"].to_numpy() > 0.75)]
+def check_frontier(settings, log, truth, tally):
+    """The truth is that of the policies that were learned."""
+    fit = CrossFit(settings, log, None)
+    result, budgets, policy = trace(fit, [1.0, 1.25]), fit.own.budgets, fit.best(fit.own)[0]
+    point, own = result.campaign, truth.gain(log, policy)
+    rivals = {"lottery": fit.lottery(budgets), "random": fit.blind(budgets)}
+    tally.add("frontier: reward", point.reward, truth.arms[0] + own)
+    tally.add(
+        "frontier: lottery", point.lottery, truth.arms[0] + truth.gain(log, rivals["lottery"])
+    )
+    for name, rival in (rivals | {"fallback": fit.always(0)}).items():
+        tally.add(f"frontier: lift over {name}", point.lift.get(name), own - truth.gain(log, rival))
+    south = truth.gains(log, policy)[(log["area"] == "south").to_numpy()].mean()
+    tally.add("frontier: lift in a group", point.fairness[0].groups["south"].lift, south)
+    richer = truth.gain(log, fit.best(fit.own._replace(budgets=1.25 * budgets))[0])
+    tally.add(
+        "frontier: worth of money", result.budgets["cash"][0].worth, 4 * (richer - own) / SHARE
+    )
+    unruled = truth.gain(log, fit.best(fit.own._replace(tolerances=[np.inf]))[0])
+    cost = next((step.cost for step in result.fairness[0] if step.tolerance == 0.03), None)
+    tally.add("frontier: price of fairness", cost, unruled - own)
 
 
-def check_targeted(log, seed, effect, truth):
-    result = al.evaluate(CAMPAIGN, log, targeted(log), seed=seed)
-    for quantity, estimates in {"reward": result.reward, "spend": result.spend["cash"]}.items():
-        for method in METHODS:
-            found, name = getattr(estimates, method), f"a rule's {quantity}: {method}"
-            yield name, found.value, found.interval, truth[f"targeted {quantity}"]
+def check_evaluate(settings, log, truth, tally):
+    result = al.evaluate(settings, log, rule(log), against="nothing")
+    for method in "inverse_propensity", "self_normalised", "doubly_robust":
+        name = method.replace("_", " ")
+        tally.add(f"evaluate: {name}", getattr(result.reward, method), truth.arms[0] + truth.rule)
+    tally.add("evaluate: spend", result.spend["cash"].doubly_robust, truth.rule_spend)
+    tally.add(PAIRED, result.difference.reward, truth.rule)
+    # The textbook's: weighted means, with a normal interval that sums each unit's rows.
+    arms = np.equal.outer(log["arm"].to_numpy(), ARMS)
+    weights = ((rule(log) - [1, 0, 0]) * arms).sum(axis=1) / log["probability"].to_numpy()
+    terms = weights * (log["reward"] - log["reward"].mean()).to_numpy()
+    margin = 1.96 * np.linalg.norm(np.bincount(log["unit"], terms - terms.mean())) / len(log)
+    plain = Estimate(terms.mean(), (terms.mean() - margin, terms.mean() + margin))
+    tally.add(PLAIN, plain, truth.rule)
 
 
-def check_fallback(log, seed, effect, truth):
-    result = al.evaluate(CAMPAIGN, log, "nothing", seed=seed)
-    for method in METHODS:
-        found = getattr(result.reward, method)
-        yield f"the fallback's reward: {method}", found.value, found.interval, truth["fallback"]
+def measure(world, effect, seeds):
+    truth, tally = Truth(world, effect), Tally()
+    for seed in seeds:
+        log = write_log(world, effect, np.random.default_rng([seed, effect]))
+        for check in check_replay, check_frontier, check_evaluate:
+            with suppress(al.InputError):
+                check(campaign(world) | {"seed": seed}, log, truth, tally)
+    return tally
 
 
-def summary(rows):
-    errors, covered, margins = np.transpose(rows)
-    bias = f"{errors.mean():+.4f} ± {errors.std() / len(rows) ** 0.5:.4f}"
+def describe(tally, name, effect):
+    is_lift = any(word in name for word in ("lift", "difference", "worth"))
     return {
-        "Covered": f"{covered.mean():.1%}",
-        "Bias": bias,
-        "Half-width": f"{np.median(margins):.4f}",
-    }
+        "Estimate": name,
+        "Shown": tally.count(name),
+        "Covered": f"{tally.covered(name):.1%}",
+        "Half-width": f"{tally.half_width(name):.3g}",
+        "Bias": tally.bias(name),
+    } | ({} if effect else {"Claimed": f"{tally.claimed(name):.1%}" if is_lift else ""})
 
 
-def main(*, logs: int = 200, first_seed: int = 1000):
-    population, truths = people(np.random.default_rng(0), 1_000_000), {}
-    for effect in set(KINDS.values()):
-        truths[effect] = live_truth(population, effect) | {
-            "targeted reward": (targeted(population) * means(population, effect)).sum(1).mean(),
-            "targeted spend": (targeted(population) @ COSTS).mean(),
-        }
-    found, refused = defaultdict(lambda: defaultdict(list)), defaultdict(int)
-    for index in range(logs):
-        kind, seed = list(KINDS)[index % len(KINDS)], first_seed + index
-        log, effect = write_log(kind, seed), KINDS[kind]
-        for check in (check_replay, check_frontier, check_targeted, check_fallback):
-            try:
-                for name, value, (low, high), true in check(log, seed, effect, truths[effect]):
-                    covered = low - 1e-9 <= true <= high + 1e-9
-                    found[name][kind].append((value - true, covered, (high - low) / 2))
-            except al.InputError:
-                refused[f"{check.__name__.removeprefix('check_')} on {kind} logs"] += 1
-    table = []
-    for name, by_kind in found.items():
-        rows = [row for of_kind in by_kind.values() for row in of_kind]
-        each = {k: summary(by_kind[k])["Covered"] if k in by_kind else "refused" for k in KINDS}
-        table.append({"Estimate": name.replace("_", " "), "Logs": len(rows)} | summary(rows) | each)
-    print_table(table)
-    print(f"Refused, of {logs // len(KINDS)} logs of each kind: {dict(refused)}")
+def main(
+    *,
+    logs: int = 400,
+    first_seed: int = 2000,
+    worlds: tuple[str, ...] = WORLDS,
+    effects: tuple[int, ...] = (1, 0),
+):
+    for world in worlds:
+        for effect in effects:
+            tally = measure(world, effect, range(first_seed, first_seed + logs))
+            ratio = tally.half_width(PAIRED) / tally.half_width(PLAIN)
+            print(
+                f"{world}, {'an' if effect else 'no'} effect; width over the plain: {ratio:.2f}\n"
+            )
+            print_table([describe(tally, name, effect) for name in tally.found])

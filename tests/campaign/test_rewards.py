@@ -180,8 +180,8 @@ def test_studies_of_a_log_point_downwards():
     assert replayed.lift["random"].interval[1] < 0
     assert traced.campaign.lift["fallback"].value == pytest.approx(-0.6 * 0.875 / 4, abs=0.02)
     for sentences in findings.replay_answer(replayed), findings.frontier_answer(traced):
-        assert "beats giving everyone the fallback (“nothing”) by 0.1" in sentences[1]
-    assert "would save 0." in findings.frontier_answer(traced)[3]
+        assert "beats giving everyone the fallback (“nothing”) by 1" in sentences[3]
+    assert "would save " in findings.frontier_answer(traced)[4]
 
 
 def test_a_simulation_counts_values_and_direction():

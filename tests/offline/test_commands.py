@@ -51,11 +51,15 @@ def test_users_text_stays_text_in_the_page_and_its_figures(files, tmp_path, caps
     assert f"“{MARKUP}”" in capsys.readouterr().out
     html = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert "<i>" not in html
-    assert html.index("That beats giving everyone the fallback") < html.index("<h2>")
+    assert (
+        html.index("a lottery with the same money")
+        < html.index("That beats giving")
+        < html.index("<h2>")
+    )
     figures = [
         ElementTree.fromstring(base64.b64decode(f)) for f in re.findall('base64,(.*?)"', html)
     ]
-    assert len(figures) >= 4
+    assert len(figures) >= 3
     assert MARKUP in set(figures[-1].itertext())
 
 

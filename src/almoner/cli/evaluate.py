@@ -1,19 +1,24 @@
 """almoner evaluate"""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from almoner.cli.output import AsJson, print_json, print_lines, print_table
 from almoner.errors import InputError
+
+if TYPE_CHECKING:
+    from almoner.tables.table import Table
 
 
 def evaluate(
     campaign: Path,
     log: Path,
     /,
-    *,
+    *more: Path,
     arm: str | None = None,
     column: str | None = None,
+    against_arm: str | None = None,
+    against_column: str | None = None,
     seed: int | None = None,
     as_json: AsJson = False,
 ) -> None:
@@ -25,31 +30,50 @@ def evaluate(
         The campaign file.
     log
         Past decisions, with their arms, probabilities and outcomes.
+    more
+        Further logs to join to it, such as a live campaign's export.
     arm
         Estimate the policy that gives everyone this arm.
     column
         Estimate the policy whose arm for each row is in this column of the log.
+    against_arm
+        Also give the paired difference from giving everyone this arm.
+    against_column
+        Also give the paired difference from the policy in this column.
     seed
         By default, the campaign's.
     """
     import almoner
     from almoner.campaign.file import read_spec
-    from almoner.offline.logs.reader import check_arms
-    from almoner.report import findings
-    from almoner.tables.read import read_table
+    from almoner.report import findings, offline_rows
 
-    if arm is not None and column is not None:
-        raise InputError("--arm and --column each name a policy; give one of them")
     spec = read_spec(campaign)
-    policy: Any = arm
-    if column is not None:
-        table, names = read_table(log, [column]), list(spec.arms)
-        check_arms(table, column, names, table.codes(column, names))
-        policy = table.texts(column)
-    result = almoner.evaluate(spec, log, policy, seed=seed)
+    policy = _policy("--", arm, column, list(spec.arms))
+    rival = _policy("--against-", against_arm, against_column, list(spec.arms))
+    result = almoner.evaluate(spec, [log, *more], policy, against=rival, seed=seed)
     if as_json:
         print_json(result)
         return
-    print_table("Per decision, with 95% intervals", findings.evaluation_rows(result))
+    print_table("Per decision, with 95% intervals", offline_rows.evaluation_rows(result))
+    for rule in result.fairness:
+        print_table(f"{rule.budget} by {rule.by}", offline_rows.group_rows(rule, result.rate))
     size = f"The effective sample size is {result.reward.effective_rows:,.0f}."
-    print_lines(size, *findings.reading_notes(result.log), *result.warnings)
+    notes = findings.reading_notes(result.log)
+    print_lines(*findings.difference_answer(result), size, *notes, *result.warnings)
+
+
+class _Column(NamedTuple):
+    name: str
+    arms: list[str]
+
+    def arms_for(self, table: "Table") -> list[str | None]:
+        from almoner.offline.logs.reader import check_arms
+
+        check_arms(table, self.name, self.arms, table.codes(self.name, self.arms))
+        return table.texts(self.name)
+
+
+def _policy(prefix: str, arm: str | None, column: str | None, arms: list[str]) -> Any:
+    if arm is not None and column is not None:
+        raise InputError(f"{prefix}arm and {prefix}column each name a policy; give one of them")
+    return arm if column is None else _Column(column, arms)

@@ -38,7 +38,7 @@ def replay(
         Also write a self-contained HTML page here.
     """
     import almoner
-    from almoner.report import findings
+    from almoner.report import findings, offline_rows
 
     check_target(report, PAGE, campaign, log)
     with progress("Replaying", runs) as advance:
@@ -52,8 +52,9 @@ def replay(
         return
     print_lines(*findings.replay_answer(result), *result.log.warnings)
     print_table(
-        f"Reward per decision, over {runs:,} run{'s' * (runs > 1)}", findings.policy_rows(result)
+        f"Reward per decision, over {runs:,} run{'s' * (runs > 1)}",
+        offline_rows.policy_rows(result),
     )
     for rule in result.policies["campaign"].fairness:
-        print_table(f"{rule.budget} by {rule.by}", findings.group_rows(rule))
+        print_table(f"{rule.budget} by {rule.by}", offline_rows.group_rows(rule, result.rate))
     print_lines(*findings.reading_notes(result.log))

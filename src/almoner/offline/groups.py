@@ -1,20 +1,26 @@
 """Who got what, under each fairness rule."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from msgspec import Struct
 
 from almoner.campaign.file.spec import Spec
-from almoner.offline.estimate.estimators import Floats
+from almoner.offline.estimate.estimators import Estimate, Floats
 
 
 class Group(Struct, frozen=True):
-    """What a group got. `spend` is per head; `treated` is the share not given the fallback."""
+    """What a group got. `spend` is per head; `treated` is the share not given the fallback.
+
+    `lift` is its reward less that under the fallback, or None if the log cannot say.
+    """
 
     share: float
     spend: float
     treated: float
     reward: float
     arms: dict[str, float]
+    lift: Estimate | None
 
 
 class Rule(Struct, frozen=True):
@@ -25,6 +31,11 @@ class Rule(Struct, frozen=True):
     tolerance: float
     gap: float
     groups: dict[str, Group]
+
+
+def is_rate(spec: Spec) -> bool:
+    """Whether a mean reward is a share of people."""
+    return spec.reward.kind == "binary" and not spec.valued
 
 
 def arm_shares(spec: Spec, counts: Floats) -> dict[str, float]:
@@ -40,6 +51,7 @@ def describe_rule(
     arms: Floats,
     spent: Floats,
     rewards: Floats,
+    lifts: Sequence[Estimate | None],
 ) -> Rule:
     """From totals with a row per group. A group with nobody in it has NaN for its means."""
     rule, heads = spec.fairness[index], arms.sum(axis=1)
@@ -51,6 +63,7 @@ def describe_rule(
                 float(arms[group, 1:].sum() / heads[group]),
                 float(rewards[group] / heads[group]),
                 arm_shares(spec, arms[group]),
+                lifts[group],
             )
             for group, name in enumerate(rule.shares)
         }

@@ -16,11 +16,13 @@ Interval = tuple[float, float]
 
 
 def plot_intervals(estimates: Mapping[str, tuple[float, Interval]], label: str) -> Figure:
-    """A dot and a bar for each estimate."""
+    """A dot and a bar for each difference, beside a line at none."""
     figure, axes = _panel(label, "")
     for row, (value, interval) in enumerate(estimates.values()):
         axes.plot(interval, [row, row], color=series(row)["color"], linewidth=2.5)
         axes.plot(value, row, "o", color=series(row)["color"], markersize=8)
+    axes.axvline(0, **REFERENCE)
+    figure.set_figheight(1.0 + 0.4 * len(estimates))
     _name_rows(axes, list(estimates))
     axes.locator_params(axis="x", nbins=5)
     return figure

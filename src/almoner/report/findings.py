@@ -1,16 +1,16 @@
-"""What a replay or a frontier found, as sentences and table rows for the terminal and the page."""
+"""What a study of a log found, as sentences for the terminal and the page."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from almoner.campaign.file.spec import Better, direction
+from almoner.campaign.file.spec import direction
 from almoner.report.page import cell
 
 if TYPE_CHECKING:
+    from almoner.offline.estimate.curves import Frontier, Target, ToleranceStep
     from almoner.offline.estimate.estimators import Estimate
     from almoner.offline.estimate.evaluate import Evaluation
-    from almoner.offline.estimate.frontier import BudgetStep, Frontier, ToleranceStep
     from almoner.offline.groups import Rule
     from almoner.offline.logs.reader import Reading
     from almoner.offline.replay.result import Replay
@@ -21,18 +21,18 @@ TableRows = list[dict[str, Any]]
 def replay_answer(result: "Replay") -> list[str]:
     own = result.policies["campaign"]
     answer = [
-        f"Over {result.horizon:,} decisions, the campaign would have averaged "
-        f"{rounded(own.reward, own.interval)} in “{result.reward_field}” per decision "
-        f"(95% interval {span(own.interval)}).",
-        *_lifts(result.lift, result.horizon, own.arms, result.better),
+        *_against_lottery(result, result.lift, result.policies["lottery"].arms),
+        f"Over {result.horizon:,} decisions, learning as it went, the campaign would have averaged "
+        f"{level(own.estimate, result.rate)} in “{result.reward_field}”.",
+        _against_fallback(result, result.lift, own.arms),
     ]
     answer += [
-        f"It spent at most {cell(spent)} of the {cell(result.budgets[name])} in “{name}”."
+        f"It spent at most {money(spent)} of the {money(result.budgets[name])} in “{name}”."
         for name, spent in own.spent.items()
     ]
     return answer + [
         f"Spend per head of “{rule.budget}” in each group of “{rule.by}” stayed within "
-        f"{rule.gap:.3g} of the overall figure; the tolerance is {rule.tolerance:.3g}."
+        f"{money(rule.gap)} of the overall figure; the tolerance is {money(rule.tolerance)}."
         for rule in own.fairness
     ]
 
@@ -40,144 +40,177 @@ def replay_answer(result: "Replay") -> list[str]:
 def frontier_answer(result: "Frontier") -> list[str]:
     own = result.campaign
     answer = [
+        *_against_lottery(result, own.lift, own.lottery_arms),
         f"At its present budget, a policy learned from this log would average "
-        f"{rounded(own.reward.value, own.reward.interval)} in “{result.reward_field}” per decision "
-        f"(95% interval {span(own.reward.interval)}).",
-        *_lifts(own.lift, result.horizon, own.arms, result.better),
+        f"{level(own.reward, result.rate)} in “{result.reward_field}”.",
+        _against_fallback(result, own.lift, own.arms),
     ]
-    for name, curve in result.budgets.items():
-        answer += _more_money(name, curve, own.budgets[name], result.reward_field, result.better)
+    for name in result.budgets:
+        answer += _more_money(result, name) + _reach(result, name)
+    answer += [_target(result, name, target) for name, target in result.targets.items()]
     for rule, steps in zip(own.fairness, result.fairness, strict=True):
-        answer.append(_price_of_fairness(rule, steps))
+        answer.append(_price_of_fairness(rule, steps, result.rate))
     return answer
+
+
+def difference_answer(result: "Evaluation") -> list[str]:
+    if result.difference is None:
+        return []
+    return [
+        _compared(result, result.difference.reward, "The policy", "its rival"),
+        *(
+            f"Spend per decision of “{name}”, less the rival's: {with_interval(spend)}."
+            for name, spend in result.difference.spend.items()
+        ),
+    ]
 
 
 def reading_notes(log: "Reading") -> list[str]:
     return [f"Used {log.used:,} of the {log.rows:,} rows in {log.name}.", *log.notes()]
 
 
-def policy_rows(result: "Replay") -> TableRows:
-    return [
-        {"policy": name, "reward": of.reward, "95% interval": span(of.interval)}
-        | {"worst run": of.worst_run}
-        | {f"most spent: {budget}": spent for budget, spent in of.spent.items()}
-        for name, of in result.policies.items()
-    ]
-
-
-def evaluation_rows(result: "Evaluation") -> TableRows:
-    quantities = {"reward": result.reward} | {f"spend: {b}": of for b, of in result.spend.items()}
-    return [
-        {"method": method.replace("_", " ")}
-        | {name: with_interval(getattr(of, method)) for name, of in quantities.items()}
-        for method in ("doubly_robust", "self_normalised", "inverse_propensity")
-    ]
-
-
-def group_rows(rule: "Rule") -> TableRows:
-    return [
-        {
-            "group": name,
-            "share of people": f"{group.share:.1%}",
-            "spend per head": group.spend,
-            "treated": f"{group.treated:.1%}" if group.share else None,
-            "reward": group.reward,
-        }
-        for name, group in rule.groups.items()
-    ]
-
-
-def budget_rows(name: str, curve: "list[BudgetStep]") -> TableRows:
-    return [
-        {
-            "budget": step.total,
-            "estimated spend": step.point.spent[name],
-            "reward": with_interval(step.point.reward),
-            "reward if blind": step.point.random.value,
-            "worth of one more unit": step.worth and with_interval(step.worth),
-        }
-        for step in curve
-    ]
-
-
-def tolerance_rows(index: int, steps: "list[ToleranceStep]") -> TableRows:
-    return [
-        {
-            "tolerance": step.tolerance if math.isfinite(step.tolerance) else "no rule",
-            "gap": step.point.fairness[index].gap,
-            "reward": with_interval(step.point.reward),
-            "reward given up": with_interval(step.cost),
-        }
-        for step in steps
-    ]
-
-
 def rounded(value: float, interval: tuple[float, float]) -> str:
     """To two digits of the interval's width, since the rest is noise."""
-    if not (width := interval[1] - interval[0]):
+    if (width := interval[1] - interval[0]) <= 1e-9 * abs(value):
         return cell(value)
     return f"{value:z,.{max(1 - math.floor(math.log10(width / 2)), 0)}f}"
 
 
-def span(interval: tuple[float, float]) -> str:
-    return f"{rounded(interval[0], interval)} to {rounded(interval[1], interval)}"
+def span(interval: tuple[float, float], unit: str = "") -> str:
+    return " to ".join(rounded(end, interval) + unit for end in interval)
 
 
-def with_interval(estimate: "Estimate") -> str:
-    value = rounded(estimate.value, estimate.interval)
-    exact = estimate.interval[0] == estimate.interval[1]
-    return value if exact else f"{value} ({span(estimate.interval)})"
+def with_interval(estimate: "Estimate", unit: str = "", unit_of_ends: str = "") -> str:
+    value, (low, high) = rounded(estimate.value, estimate.interval) + unit, estimate.interval
+    exact = high - low <= 1e-9 * abs(estimate.value)
+    return value if exact else f"{value} ({span(estimate.interval, unit_of_ends)})"
 
 
-def _lifts(
-    lifts: Mapping[str, "Estimate"], horizon: int, arms: Iterable[str], better: Better
+def level(reward: "Estimate", rate: bool) -> str:
+    """A mean reward. A `rate` is a percentage."""
+    return with_interval(reward.times(100), "%", "%") if rate else with_interval(reward)
+
+
+def change(lift: "Estimate", rate: bool) -> str:
+    """A difference of mean rewards. That of two percentages is in points."""
+    return with_interval(lift.times(100), " points") if rate else with_interval(lift)
+
+
+def mean(reward: float, rate: bool) -> str:
+    """A mean reward that has no interval."""
+    if rate and not math.isnan(reward):
+        return f"{reward:.1%}" if abs(reward) >= 0.1 else f"{100 * reward:.3g}%"
+    return cell(reward)
+
+
+def money(amount: float) -> str:
+    """Whole, or to hundredths; small amounts keep two digits."""
+    if math.isnan(amount):
+        return ""
+    if abs(amount) < 0.1:
+        return f"{amount:z.2g}"
+    return f"{amount:,.0f}" if abs(amount) >= 10_000 else f"{amount:,.2f}".removesuffix(".00")
+
+
+def _against_lottery(
+    result: "Replay | Frontier", lifts: Mapping[str, "Estimate"], arms: Mapping[str, float]
 ) -> list[str]:
-    rivals = {
-        "fallback": f"giving everyone the fallback (“{next(iter(arms))}”)",
-        "random": "spending the same money blindly",
-    }
-    sentences = []
-    for name, rival in rivals.items():
-        lift, gain = lifts[name], lifts[name].times(direction(better))
-        if gain.interval[0] > 0:
-            total = float(f"{gain.value * horizon:.2g}")
-            sentences.append(
-                f"That beats {rival} by {with_interval(gain)}, "
-                f"or about {total:,.12g} over {horizon:,} decisions."
-            )
-        elif gain.interval[1] < 0:
-            sentences.append(f"That is worse than {rival}: the change is {with_interval(lift)}.")
-        else:
-            sentences.append(
-                f"This log cannot tell that apart from {rival}: "
-                f"the difference could be anything from {span(lift.interval)}."
-            )
-    return sentences
+    paid = sorted(list(arms.items())[1:], key=lambda pair: -pair[1])
+    mix = [f"“{arm}” to {share:.0%}" for arm, share in paid[:3] if share >= 0.005]
+    lottery = (
+        "The lottery gives the best arm or mix for the money at random: "
+        f"{', '.join(mix) or f'“{next(iter(arms))}” to nearly everyone'}."
+    )
+    rival = "a lottery with the same money"
+    if "lottery" not in lifts:
+        return [f"This log cannot tell what targeting adds to {rival}: it too seldom drew lots."]
+    return [_compared(result, lifts["lottery"], "Targeting", rival, result.horizon), lottery]
 
 
-def _more_money(
-    name: str, curve: "list[BudgetStep]", total: float, field: str, better: Better
-) -> list[str]:
+def _against_fallback(
+    result: "Replay | Frontier", lifts: Mapping[str, "Estimate"], arms: Mapping[str, float]
+) -> str:
+    rival = f"giving everyone the fallback (“{next(iter(arms))}”)"
+    if "fallback" not in lifts:
+        return f"This log cannot compare that with {rival}; a holdout would let it."
+    return _compared(result, lifts["fallback"], "That", rival, result.horizon)
+
+
+def _compared(
+    result: "Replay | Frontier | Evaluation", lift: "Estimate", own: str, rival: str, heads: int = 0
+) -> str:
+    gain = lift.times(direction(result.better))
+    if gain.interval[0] > 0:
+        total = float(f"{gain.value * heads:.2g}")
+        in_all = f", or about {total:,.12g} over {heads:,} decisions" if heads else ""
+        return f"{own} beats {rival} by {change(gain, result.rate)}{in_all}."
+    if gain.interval[1] < 0:
+        return f"{own} is worse than {rival} by {change(gain.times(-1), result.rate)}."
+    return (
+        f"This log cannot tell {own.lower()} apart from {rival}: "
+        f"the difference is {change(lift, result.rate)}."
+    )
+
+
+def _more_money(result: "Frontier", name: str) -> list[str]:
+    curve, total = result.budgets[name], result.campaign.budgets[name]
     index = [step.total for step in curve].index(total)
     if (worth := curve[index].worth) is None:
         return []
-    raising = f"“{name}” from {cell(total)} to {cell(curve[index + 1].total)}"
+    raising = f"“{name}” from {money(total)} to {money(curve[index + 1].total)}"
     if worth.interval == (0, 0):
         return [f"Raising {raising} would change nothing: the policy has no use for more."]
-    add = "add" if better == "higher" else "save"
+    # The amount of money for which the gain is a handful, and not a fraction.
+    per = 10 ** max(math.ceil(0.5 - math.log10(max(map(abs, worth.interval)))), 0)
+    add, gain = "add" if result.better == "higher" else "save", worth.times(per)
+    each = f"in “{result.reward_field}” for each {per:,} spent"
     if worth.interval[0] > 0:
-        return [f"Raising {raising} would {add} {with_interval(worth)} in “{field}” for each unit."]
+        return [f"Raising {raising} would {add} {with_interval(gain)} {each}."]
     return [
         f"This log does not show that raising {raising} would help: "
-        f"each unit could {add} anything from {span(worth.interval)} in “{field}”."
+        f"it could {add} anything from {span(gain.interval)} {each}."
     ]
 
 
-def _price_of_fairness(rule: "Rule", steps: "list[ToleranceStep]") -> str:
+def _reach(result: "Frontier", name: str) -> list[str]:
+    curve, beyond = result.budgets[name], result.unanswered[name]
+    ends = [f"below {money(curve[0].total)}"] * any(total < curve[0].total for total in beyond)
+    ends += [f"above {money(curve[-1].total)}"] * any(total > curve[-1].total for total in beyond)
+    return [
+        f"The log cannot speak to budgets for “{name}” {' or '.join(ends)}: "
+        "it too seldom tried what they would do."
+    ] * bool(ends)
+
+
+def _target(result: "Frontier", name: str, target: "Target") -> str:
+    aim = f"{mean(target.reward, result.rate)} in “{result.reward_field}”"
+    most = money(result.budgets[name][-1].total)
+    if target.least is None:
+        return f"No budget for “{name}” up to {most} reaches {aim}."
+    if target.total is None:
+        return f"No budget for “{name}” up to {most} is likely to reach {aim}, though it may."
+    sure = (
+        f"the log cannot confirm it for any up to {most}"
+        if target.enough is None
+        else f"{_roughly(target.enough)} is enough"
+    )
+    least = f"it takes at least {_roughly(target.least)}, and " if target.least else ""
+    return f"A budget of about {_roughly(target.total)} for “{name}” reaches {aim}; {least}{sure}."
+
+
+def _roughly(amount: float) -> str:
+    return money(float(f"{amount:.3g}"))
+
+
+def _price_of_fairness(rule: "Rule", steps: "list[ToleranceStep]", rate: bool) -> str:
+    keeping = (
+        f"Keeping “{rule.budget}” even across “{rule.by}”, to {money(rule.tolerance)} per head,"
+    )
+    if not steps:
+        return f"{keeping} has a cost that this log cannot speak to."
     cost = next(step.cost for step in steps if step.tolerance == rule.tolerance)
-    keeping = f"Keeping “{rule.budget}” even across “{rule.by}”, to {rule.tolerance:.3g} per head,"
     if cost.interval == (0, 0):
         return f"{keeping} costs nothing: the best policy is already that even."
     if cost.interval[0] > 0:
-        return f"{keeping} costs {with_interval(cost)} per decision."
-    return f"{keeping} has no cost that this log can detect ({span(cost.interval)} per decision)."
+        return f"{keeping} costs {change(cost, rate)}."
+    return f"{keeping} has no cost that this log can detect: {change(cost, rate)}."

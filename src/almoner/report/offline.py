@@ -1,15 +1,16 @@
 """The pages of a replay and of a frontier."""
 
+import math
 from typing import TYPE_CHECKING
 
 from almoner.offline.estimate.estimators import Estimate
 from almoner.offline.replay.tally import checkpoints
 from almoner.plots.offline import plot_curves, plot_intervals, plot_paths, plot_shares
-from almoner.report import findings
+from almoner.report import findings, offline_rows
 from almoner.report.page import Chart, Page, Section
 
 if TYPE_CHECKING:
-    from almoner.offline.estimate.frontier import Frontier
+    from almoner.offline.estimate.curves import Frontier
     from almoner.offline.groups import Rule
     from almoner.offline.replay.result import Replay
 
@@ -25,15 +26,7 @@ _SAME_PEOPLE = (
 def replay_page(result: "Replay") -> Page:
     """The report of a replay; `.save(path)` writes it."""
     own, rounds = result.policies["campaign"], checkpoints(result.horizon)
-    rewards = {name: (of.reward, of.interval) for name, of in result.policies.items()}
-    spending, parity = [], []
-    for index, (name, total) in enumerate(result.budgets.items()):
-        paths = {
-            policy: [run[policy].spending[index] for run in result.runs]
-            for policy in ("campaign", "random")
-        }
-        figure = plot_paths(rounds, paths, f"{name} spent", {"cap": [total]})
-        spending.append(Chart(figure, f"Spend on {name}. Shading spans all runs."))
+    parity = []
     for index, rule in enumerate(own.fairness):
         paths = {
             group: [run["campaign"].groups[index].gaps[row] for run in result.runs]
@@ -50,21 +43,21 @@ def replay_page(result: "Replay") -> Page:
         "shuffles of the log. A row counted only if the campaign chose the arm that the row was "
         "really given. Intervals allow for the luck of the log itself as well as of the shuffles."
     )
-    reward_chart = Chart(
-        plot_intervals(rewards, f"{result.reward_field} per decision"),
-        "Mean reward, with 95% intervals. The lifts above compare policies on the same rows, so "
-        "they can be clear where these bars overlap.",
+    lifts = {f"over {name}": _pair(lift, result.rate) for name, lift in result.lift.items()}
+    lift_chart = Chart(
+        plot_intervals(lifts, _axis(result, "points")),
+        "What the campaign adds to each rival, on the same rows, with 95% intervals.",
+    )
+    rivals = (
+        "“lottery” gives the best arm or mix for the money at random; “random” spends it on any "
+        "arm; “fallback” gives everyone the first arm. Figures in brackets are 95% intervals."
     )
     sections = [
         Section(
-            "Reward",
-            ["“random” spends the same budget blindly; “fallback” gives everyone the first arm."],
-            [reward_chart],
-            {"Each policy": findings.policy_rows(result)},
+            "Reward", [rivals], [lift_chart], {"Each policy": offline_rows.policy_rows(result)}
         ),
-        *[Section("Spend against its cap", charts=spending)] * bool(spending),
         *[Section("Parity against its band", charts=parity)] * bool(parity),
-        _who_gets_what(own.arms, own.fairness),
+        _who_gets_what(own.arms, own.fairness, result.rate),
         Section(
             "How this was worked out", [method, _SAME_PEOPLE, *findings.reading_notes(result.log)]
         ),
@@ -84,8 +77,12 @@ def frontier_page(result: "Frontier") -> Page:
     )
     sections = [
         *(_budget_section(result, name) for name in result.budgets),
-        *(_tolerance_section(result, index) for index in range(len(own.fairness))),
-        _who_gets_what(own.arms, own.fairness),
+        *(
+            _tolerance_section(result, index)
+            for index, steps in enumerate(result.fairness)
+            if steps
+        ),
+        _who_gets_what(own.arms, own.fairness, result.rate),
         Section(
             "How this was worked out", [method, _SAME_PEOPLE, *findings.reading_notes(result.log)]
         ),
@@ -96,30 +93,23 @@ def frontier_page(result: "Frontier") -> Page:
 
 def _budget_section(result: "Frontier", name: str) -> Section:
     curve, own = result.budgets[name], result.campaign.budgets[name]
-    totals, axis = [step.total for step in curve], f"budget for {name}"
     rewards = {
-        "learned policy": [_pair(step.point.reward) for step in curve],
-        "spent blindly": [_pair(step.point.random) for step in curve],
+        "targeted": [_pair(step.point.reward, result.rate) for step in curve],
+        "by lottery": [_pair(step.point.lottery, result.rate) for step in curve],
     }
-    spending = {
-        "spent": [_pair(step.point.spent[name]) for step in curve],
-        "cap": [_pair(total) for total in totals],
-    }
+    labels = f"budget for {name}", _axis(result, "%")
     charts = [
         Chart(
-            plot_curves(totals, rewards, (axis, f"{result.reward_field} per decision"), own),
+            plot_curves([step.total for step in curve], rewards, labels, own),
             f"Reward against the budget for {result.horizon:,} decisions.",
-        ),
-        Chart(
-            plot_curves(totals, spending, (axis, name), own),
-            "Expected spend against its cap. Money is left over once nobody else seems to gain.",
-        ),
+        )
+        for _ in curve[1:2]
     ]
     caption = (
         "Each budget; the worth of a unit is how much it improves the total, up to the next row"
     )
     return Section(
-        f"What more {name} buys", (), charts, {caption: findings.budget_rows(name, curve)}
+        f"What more {name} buys", (), charts, {caption: offline_rows.budget_rows(result, name)}
     )
 
 
@@ -129,42 +119,53 @@ def _tolerance_section(result: "Frontier", index: int) -> Section:
     # With no rule, the tolerance in effect is the gap that the policy leaves.
     tolerances = [step.tolerance for step in steps[:-1]]
     tolerances.append(max(lifted.gap, *tolerances))
-    rewards = {"learned policy": [_pair(step.point.reward) for step in steps]}
-    costs = {"reward given up": [_pair(step.cost) for step in steps]}
+    costs = {"reward given up": [_pair(step.cost, result.rate) for step in steps]}
     spending = {
         group: [_pair(step.point.fairness[index].groups[group].spend) for step in steps]
         for group in rule.groups
     }
-    across, earned = f"tolerance, in {rule.budget} per head", f"{result.reward_field} per decision"
+    across, earned = f"tolerance, in {rule.budget} per head", _axis(result, "points")
     charts = [
         Chart(plot_curves(tolerances, curves, (across, up), rule.tolerance), caption)
         for curves, up, caption in [
-            (rewards, earned, "Reward against the tolerance. The last point has no rule."),
-            (costs, earned, "The price of fairness: the reward given up, on the same rows."),
+            (
+                costs,
+                earned,
+                "The price of fairness: the reward given up. The last point has no rule.",
+            ),
             (spending, "spend per head", "Each group's spend as the band widens."),
         ]
     ]
     tables = {
-        "Each tolerance": findings.tolerance_rows(index, steps),
-        "Each group, with no rule": findings.group_rows(lifted),
+        "Each tolerance": offline_rows.tolerance_rows(result, index),
+        "Each group, with no rule": offline_rows.group_rows(lifted, result.rate),
     }
     return Section(
         f"The price of spending {rule.budget} evenly across {rule.by}", (), charts, tables
     )
 
 
-def _who_gets_what(arms: dict[str, float], rules: "list[Rule]") -> Section:
+def _who_gets_what(arms: dict[str, float], rules: "list[Rule]", rate: bool) -> Section:
     charts = [
         Chart(
             plot_shares({name: group.arms for name, group in rule.groups.items()}),
             f"The arms given to each group of {rule.by}.",
         )
         for rule in rules
-    ] or [Chart(plot_shares({"everyone": arms}), "The arms given.")]
-    tables = {f"{rule.budget} by {rule.by}": findings.group_rows(rule) for rule in rules}
+    ]
+    tables = {f"{rule.budget} by {rule.by}": offline_rows.group_rows(rule, rate) for rule in rules}
     tables["Everyone"] = [{"arm": arm, "share": f"{share:.1%}"} for arm, share in arms.items()]
     return Section("Who gets what", [_UNEVEN_NEED] * bool(rules), charts, tables)
 
 
-def _pair(value: Estimate | float) -> tuple[float, tuple[float, float]]:
-    return (value.value, value.interval) if isinstance(value, Estimate) else (value, (value, value))
+def _axis(result: "Replay | Frontier", unit_of_rates: str) -> str:
+    return f"{result.reward_field}, {unit_of_rates if result.rate else 'per decision'}"
+
+
+def _pair(value: Estimate | float | None, rate: bool = False) -> tuple[float, tuple[float, float]]:
+    """What a plot takes. None leaves a gap."""
+    if not isinstance(value, Estimate):
+        number = math.nan if value is None else value
+        return number, (number, number)
+    shown = value.times(100 if rate else 1)
+    return shown.value, shown.interval

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from copy import deepcopy
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,16 +17,16 @@ from almoner.campaign.file import read_spec
 from almoner.campaign.file.spec import direction
 from almoner.campaign.state import State
 from almoner.models.request import Request
-from almoner.offline.estimate.estimators import Floats, Scores, Weighting, certain
+from almoner.offline.estimate.estimators import Floats, certain
+from almoner.offline.estimate.evidence import Evidence, LiveEvidence
+from almoner.offline.estimate.lottery import ArmMeans, best_mix, held_out_means, sizes
 from almoner.offline.kernels import fit_and_predict, subtract_prices
-from almoner.offline.logs.reader import read_log
+from almoner.offline.logs.joined import read_logs
 from almoner.offline.logs.units import check_units, split
 
 ADAPTIVE = (
-    "An adaptive campaign wrote this log. Where it masked an arm, the log says nothing of that "
-    "arm. Only inverse propensity is unbiased on such a log, and only for a policy that was fixed "
-    "beforehand and keeps to arms that were open; the other estimates are approximate. Arms that "
-    "it seldom gave make the intervals wide."
+    "An adaptive campaign wrote this log. It drew lots only where it was in doubt, so the figures "
+    "rest on those requests, and on the model for the ones most like them."
 )
 UNAFFORDABLE = (
     "No policy can serve every request within these budgets and rules. The figures are those of "
@@ -54,7 +55,7 @@ class CrossFit:
         spec = replace(read_spec(getattr(campaign, "spec", campaign)), policy=None)
         self.spec, self.state = spec, State(spec)
         self.sign = direction(spec.reward.better)
-        self.log = log = read_log(self.state, source)
+        self.log = log = read_logs(self.state, source)
         self.warnings = [ADAPTIVE] * log.reading.adaptive + log.reading.warnings
         self.own = Terms(
             self.state.policy.budget / spec.horizon,
@@ -87,6 +88,11 @@ class CrossFit:
             )
         self._groups = log.groups.astype(np.int64)
         self._noise = random.uniform(-_JITTER, _JITTER, self.rewards.shape)
+        self.earnings = self._evidence(log.rewards, self.rewards)
+        self.spending = [
+            self._evidence(log.costs[:, budget], self.costs[:, :, budget])
+            for budget in range(shape.n_budgets)
+        ]
 
     def best(self, terms: Terms) -> tuple[Floats, Floats]:
         """The policy that the predictions favour under these terms, and each budget's price.
@@ -112,7 +118,9 @@ class CrossFit:
                         scores[some], costs[some], terms.budgets, parity, members
                     ).prices
                 except Infeasible:
-                    chosen[fold] = self._sizes(costs).argmin(axis=1)
+                    chosen[fold] = sizes(
+                        costs, self.own.budgets, self.state.encoder.offered
+                    ).argmin(axis=1)
                     all_prices.append(np.full(len(terms.budgets), np.nan))
                     continue
             room = np.zeros(len(prices)), np.zeros(len(terms.budgets))
@@ -124,8 +132,8 @@ class CrossFit:
     def blind(self, budgets: Floats) -> Floats:
         """The cheapest arm, or a dearer one at random for as many as the budgets allow."""
         costs, offered = self.costs.mean(axis=0), self.state.encoder.offered
-        sizes = self._sizes(costs)
-        cheapest, dearer = sizes.argmin(), offered & (sizes > sizes.min())
+        dear = sizes(costs, self.own.budgets, offered)
+        cheapest, dearer = dear.argmin(), offered & (dear > dear.min())
         paid = dearer if dearer.any() else offered
         extra, spare = costs[paid].mean(axis=0) - costs[cheapest], budgets - costs[cheapest]
         share = max(np.min(spare[extra > 0] / extra[extra > 0], initial=1.0), 0.0)
@@ -133,37 +141,37 @@ class CrossFit:
         mixture[cheapest] += 1 - share
         return np.tile(mixture, (len(self.log), 1))
 
+    def learn(self) -> tuple[Floats, Floats]:
+        """`best` on the campaign's own terms. It may give any arm to anyone, so must a trial."""
+        self.log.check_every_arm(self.spec)
+        return self.best(self.own)
+
+    def lottery(self, budgets: Floats) -> Floats:
+        """The best mix of arms for these budgets, the same for everyone in a fold."""
+        policy = np.zeros(self.rewards.shape)
+        for fold, means in zip(self.folds, self._arm_means, strict=True):
+            policy[fold] = best_mix(means, self.sign, budgets, self.state.encoder.offered)
+        return policy
+
     def always(self, arm: int) -> Floats:
         return certain(np.full(len(self.log), arm), self.rewards.shape[1])
 
-    def weigh(self, policy: Floats) -> Weighting:
-        """Refuses a policy that the log does not cover."""
-        weighting = Weighting(self.log.arms, self.log.probabilities, policy, self.log.units)
-        with self.log.named():
-            for arm in np.flatnonzero(policy.mean(axis=0) > _NEEDED).tolist():
-                self.log.check_tried(arm, self.state.arms.names[arm])
-            weighting.check_overlap()
-        return weighting
+    def check_tried(self, policy: Floats) -> None:
+        for arm in np.flatnonzero(policy.mean(axis=0) > _NEEDED).tolist():
+            self.log.check_tried(arm, self.state.arms.names[arm])
 
-    def reward(self, weighting: Weighting) -> Scores:
-        return weighting.doubly_robust(self.log.rewards, self.rewards)
+    def _evidence(self, outcomes: Floats, predictions: Floats) -> Evidence:
+        log = self.log
+        trial = Evidence(log.arms, log.probabilities, log.units, outcomes, predictions)
+        return trial if log.chances is None else LiveEvidence.of(trial, log.chances)
 
-    def spend(self, weighting: Weighting, budget: int) -> Scores:
-        return weighting.doubly_robust(self.log.costs[:, budget], self.costs[:, :, budget])
-
-    def shared_variance(self, weighting: Weighting, budgets: Floats) -> float:
-        """What the rows' own variance misses when a policy is fitted on the same log.
-
-        Row i's outcome helps to choose row j's arm and row j's helps to choose row i's, so their
-        errors are correlated. Such pairs can at most double the variance of the part of the reward
-        that is due to choosing, which is the lift over blind spending.
-        """
-        blind = Weighting(
-            self.log.arms, self.log.probabilities, self.blind(budgets), self.log.units
-        )
-        return self.reward(weighting).minus(self.reward(blind)).variance
-
-    def _sizes(self, costs: Floats) -> Floats:
-        """Each arm's costs in one number, as shares of the budgets; infinite if it is retired."""
-        shares = costs / np.where(self.own.budgets > 0, self.own.budgets, 1.0)
-        return np.where(self.state.encoder.offered, shares.sum(axis=-1), np.inf)
+    @cached_property
+    def _arm_means(self) -> list[ArmMeans]:
+        offered = self.state.encoder.offered
+        if self.log.chances is None:
+            return held_out_means(self.log, self.folds, len(offered))
+        # A campaign's probabilities are too uneven to weigh by, so its model's forecasts serve.
+        return [
+            ArmMeans(self.rewards[fold].mean(axis=0), self.costs[fold].mean(axis=0), offered)
+            for fold in self.folds
+        ]

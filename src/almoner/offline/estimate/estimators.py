@@ -10,7 +10,8 @@ The first is unbiased, and so is the last if neither π nor q was fitted on the 
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -28,6 +29,10 @@ FEWEST_EFFECTIVE_UNITS = 4
 # Weights average 1 where there is overlap. A miss must be both large and beyond chance.
 _LARGE_MISS = 0.02
 BEYOND_CHANCE = 4.5
+
+
+class NoOverlap(InputError):
+    """The log too seldom did what a policy would do."""
 
 
 class Estimate(Struct, frozen=True):
@@ -48,10 +53,10 @@ class Estimate(Struct, frozen=True):
 
 
 class Estimates(Struct, frozen=True):
-    """`doubly_robust` is None where there were no predictions."""
+    """`doubly_robust` is None without predictions, and the others may be on a campaign's log."""
 
-    inverse_propensity: Estimate
-    self_normalised: Estimate
+    inverse_propensity: Estimate | None
+    self_normalised: Estimate | None
     doubly_robust: Estimate | None
     effective_rows: float
 
@@ -82,6 +87,9 @@ class Scores(NamedTuple):
 
     def estimate(self, more_variance: float = 0.0) -> Estimate:
         return Estimate.around(self.terms.mean(), self.variance + more_variance, self.errors)
+
+    def plus(self, other: "Scores") -> "Scores":
+        return self.minus(other._replace(terms=-other.terms))
 
     def minus(self, other: "Scores") -> "Scores":
         """The paired difference."""
@@ -155,7 +163,7 @@ def check_size(weights: Floats, units: Ints | None) -> None:
         ("units", effective_size(by_unit(weights, units)), FEWEST_EFFECTIVE_UNITS),
     ]:
         if size < fewest:
-            raise InputError(
+            raise NoOverlap(
                 f"too little overlap: the {what} that agree with this policy are worth only "
                 f"{math.floor(size + 1e-9)}, and an estimate needs {fewest}; "
                 "use a longer log, or one that tried these arms more often"
@@ -169,11 +177,11 @@ def check_cover(weights: Floats, heaviest: float, what: str, units: Ints | None 
     if abs(cover - 1) <= max(_LARGE_MISS, BEYOND_CHANCE * noise):
         return
     if cover > 1:
-        raise InputError(
+        raise NoOverlap(
             f"the log has {what} {cover:.3g} times as often as its probabilities say; give the "
             "chance with which each row's arm was drawn, and leave no arm's rows out"
         )
-    raise InputError(
+    raise NoOverlap(
         f"no overlap: by its probabilities, the log tried {what} for only {cover:.0%} of "
         "requests; correct them, or keep only the kinds of request for which every arm had a chance"
     )
@@ -190,7 +198,15 @@ def estimate_value(
 
     `policy` holds each row's arm, or its probability of every arm. `predictions` holds each row's
     expected reward under every arm. Neither may have been fitted on the rows that it describes.
+    Rows and columns go by position, so labels that say otherwise are refused.
     """
+    _check_positional(
+        arms=arms,
+        rewards=rewards,
+        probabilities=probabilities,
+        policy=policy,
+        predictions=predictions,
+    )
     outcomes = checks.array("rewards", rewards, (None,))
     if not (count := len(outcomes)):
         raise InputError("rewards is empty; give at least one logged row")
@@ -212,6 +228,31 @@ def estimate_value(
     weighting = Weighting(logged, chances, target)
     weighting.check_overlap()
     return weighting.estimates(outcomes, expected)
+
+
+def row_labels(table: Any) -> Any:
+    """The index of a pandas Series or frame, or else None."""
+    return table.index if hasattr(table, "iloc") else None
+
+
+def column_names(table: Any, arms: Sequence[str] = ()) -> list[Any] | None:
+    """A frame's, unless they merely count its columns and are not the names of these `arms`."""
+    names = list(getattr(table, "columns", ()))
+    counting = all(str(name) in (f"{i}", f"column_{i}") for i, name in enumerate(names))
+    return None if counting and not (names and {*map(str, names)} <= {*arms}) else names
+
+
+def _check_positional(**given: Any) -> None:
+    indexed = [name for name, value in given.items() if row_labels(value) is not None]
+    for name in indexed[1:]:
+        if not given[name].index.equals(given[indexed[0]].index):
+            raise InputError(f"{name} and {indexed[0]} have different indexes; sort them alike")
+    for name, value in given.items():
+        if column_names(value) is not None:
+            raise InputError(
+                f"{name} has named columns, but arms are numbers here; "
+                "give an array whose columns are arms 0, 1, 2 and so on"
+            )
 
 
 def check_policy(policy: ArrayLike, rows: int, n_arms: int | None) -> Floats:

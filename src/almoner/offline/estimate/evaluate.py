@@ -1,95 +1,108 @@
 """What a fixed or trained policy would earn and spend, estimated from a log."""
 
-from collections.abc import Mapping
-from copy import deepcopy
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
-from almoner import checks
 from almoner.campaign.campaign import Campaign
-from almoner.campaign.features.records import NO_LEVEL, Labels
-from almoner.campaign.file.node import suggest
-from almoner.errors import InputError
-from almoner.models.request import Request
+from almoner.campaign.file import read_spec
+from almoner.campaign.file.spec import Better
+from almoner.offline.estimate.by_group import ByGroup
 from almoner.offline.estimate.crossfit import UNAFFORDABLE, CrossFit
-from almoner.offline.estimate.estimators import Estimates, Floats, certain, check_policy
-from almoner.offline.kernels import weigh_all
+from almoner.offline.estimate.estimators import Estimate, Estimates, Floats, NoOverlap
+from almoner.offline.estimate.evidence import Evidence
+from almoner.offline.estimate.given import probabilities
+from almoner.offline.groups import Rule, is_rate
+from almoner.offline.logs.joined import sources_of
 from almoner.offline.logs.reader import Reading
+from almoner.tables.read import read_table
 
 _SEEN = "If this campaign learned from these same rows, the estimate flatters it."
 
 
+class Difference(Struct, frozen=True):
+    """The policy's reward and spend per decision, less its rival's, paired row by row."""
+
+    reward: Estimate
+    spend: dict[str, Estimate]
+
+
 class Evaluation(Struct, frozen=True):
-    """Reward, and spend from each budget, per decision."""
+    """Reward, and spend from each budget, per decision. With `rate`, the reward is a share."""
 
     reward: Estimates
     spend: dict[str, Estimates]
     log: Reading
     warnings: list[str]
+    difference: Difference | None
+    fairness: list[Rule]
+    rate: bool
+    better: Better
 
 
-def evaluate(campaign: Any, log: Any, policy: Any = None, *, seed: int | None = None) -> Evaluation:
+def evaluate(
+    campaign: Any, log: Any, policy: Any = None, *, against: Any = None, seed: int | None = None
+) -> Evaluation:
     """Estimate a policy's reward and spend by three methods, each with a 95% interval.
 
-    `policy` is one of:
+    `log` is a file or frame, or a list of them. `policy` is one of:
 
     - None: the best policy within the campaign's budgets and rules that can be learned from the
       log, with each row scored by a fit that did not see it
     - an arm's name, or a dict from arm to probability, for everyone
-    - an arm's name for each row of the log, or an array of each row's probability of each arm
+    - an arm's name for each row of the log, or a table of each row's probability of each arm;
+      a pandas index is matched to the log's, and a frame's columns to the arms
+    - an object whose `arms_for(table)` gives an arm's name for each row of a table
     - a `Campaign`, frozen as it now stands
 
-    Only the first is held to the budgets. Raises `InputError` if the log does not cover the policy.
+    Only the first is held to the budgets. `against` is a rival in any of the other forms, and
+    gives the result its `difference`. `seed` splits the log, and is by default the campaign's.
+    Raises `InputError` if the log does not cover a policy.
     """
-    fit = CrossFit(campaign, log, seed)
-    chances, prices = fit.best(fit.own) if policy is None else (_probabilities(fit, policy), 0.0)
-    weighting = fit.weigh(chances)
-    shared = fit.shared_variance(weighting, fit.own.budgets) if policy is None else 0.0
-    spend = {
-        name: weighting.estimates(fit.log.costs[:, budget], fit.costs[:, :, budget])
-        for budget, name in enumerate(fit.spec.budgets)
-    }
-    warnings = fit.warnings + [_SEEN] * isinstance(policy, Campaign)
-    warnings += [UNAFFORDABLE] * bool(np.isnan(prices).any())
-    reward = weighting.estimates(fit.log.rewards, fit.rewards, shared)
-    return Evaluation(reward, spend, fit.log.reading, warnings)
+    spec, source = read_spec(getattr(campaign, "spec", campaign)), log
+    if hasattr(policy, "arms_for") or hasattr(against, "arms_for"):  # It may ask for any column.
+        vectors = [name for name, feature in spec.features.items() if feature.size]
+        source = [read_table(one, vectors=vectors) for one in sources_of(log)]
+    fit = CrossFit(spec, source, seed)
+    warnings = fit.warnings + [_SEEN] * any(isinstance(p, Campaign) for p in (policy, against))
+    blind = None
+    if policy is None:
+        (chances, prices), blind = fit.learn(), fit.blind(fit.own.budgets)
+        warnings += [UNAFFORDABLE] * bool(np.isnan(prices).any())
+    else:
+        chances = probabilities(fit, policy, log)
+    rival = None if against is None else probabilities(fit, against, log)
+    spending = dict(zip(spec.budgets, fit.spending, strict=True))
+    with fit.log.named():
+        fit.check_tried(chances)
+        shared = 0.0 if blind is None else fit.earnings.shared_variance(chances, blind)
+        reward, difference = _estimates(fit.earnings, chances, shared), None
+        if rival is not None:
+            fit.check_tried(rival)
+            difference = Difference(
+                fit.earnings.difference(chances, rival).estimate(shared),
+                {name: of.difference(chances, rival).estimate() for name, of in spending.items()},
+            )
+    return Evaluation(
+        reward,
+        {name: _estimates(evidence, chances) for name, evidence in spending.items()},
+        fit.log.reading,
+        warnings,
+        difference,
+        [ByGroup(fit, i).describe(chances, t, blind) for i, t in enumerate(fit.own.tolerances)],
+        is_rate(spec),
+        spec.reward.better,
+    )
 
 
-def _probabilities(fit: CrossFit, policy: Any) -> Floats:
-    arms, n_arms, kept = fit.state.arms, fit.state.shape.n_arms, fit.log.kept
-    if isinstance(policy, Campaign):
-        return _frozen(fit, policy)
-    if isinstance(policy, Mapping):
-        mixture = np.zeros((1, n_arms))
-        for name, chance in policy.items():
-            mixture[0, _arm(arms, name)] += checks.number(f"policy[{name!r}]", chance, 0, 1)
-        return np.tile(check_policy(mixture, 1, n_arms), (len(fit.log), 1))
-    given = np.asarray(policy, object if isinstance(policy, list | tuple) else None)
-    if given.ndim == 0:
-        return fit.always(_arm(arms, policy))
-    if len(given) != len(kept):
-        raise InputError(f"policy has {len(given):,} rows, but the log has {len(kept):,}")
-    if given.ndim > 1:
-        return check_policy(given, len(kept), n_arms)[kept]
-    return certain(np.array([_arm(arms, name) for name in given[kept].tolist()]), n_arms)
-
-
-def _arm(arms: Labels, name: object) -> int:
-    if (arm := arms.code(name)) == NO_LEVEL:
-        raise InputError(f"policy: {name!r} is not an arm; {suggest(str(name), arms.names)}")
-    return arm
-
-
-def _frozen(fit: CrossFit, campaign: Campaign) -> Floats:
-    ours, theirs = fit.spec, campaign.spec
-    layouts = [
-        (list(spec.arms.items()), list(spec.features.items()), [list(r.shares) for r in rules])
-        for spec, rules in ((ours, ours.fairness), (theirs, theirs.fairness))
-    ]
-    if layouts[0] != layouts[1] or fit.state.records.columns != campaign.state.records.columns:
-        raise InputError("policy: that campaign has other arms, features or groups than this one")
-    state, chances = campaign.state, np.zeros(fit.rewards.shape)
-    weigh_all(deepcopy(state.engine), state.encoder, Request(state.shape), fit.log.rows, chances)
-    return chances
+def _estimates(evidence: Evidence, policy: Floats, shared: float = 0.0) -> Estimates:
+    """The two plain estimates need more overlap than a live campaign often leaves."""
+    robust = evidence.value(policy).estimate(shared)
+    with suppress(NoOverlap):
+        plain = evidence.weigh(policy).estimates(evidence.outcomes, None, shared)
+        return Estimates(
+            plain.inverse_propensity, plain.self_normalised, robust, plain.effective_rows
+        )
+    return Estimates(None, None, robust, evidence.effective_rows(policy))

@@ -2,90 +2,32 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import pairwise
-from typing import Any
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
-from msgspec import Struct
+from msgspec.structs import replace
 
 from almoner import checks
-from almoner.campaign.file.spec import Better
+from almoner.offline.estimate.by_group import ByGroup
 from almoner.offline.estimate.crossfit import UNAFFORDABLE, CrossFit, Terms
-from almoner.offline.estimate.estimators import Estimate, Scores, Weighting
-from almoner.offline.groups import Rule, arm_shares, describe_rule
-from almoner.offline.logs.reader import Reading
+from almoner.offline.estimate.curves import (
+    BudgetStep,
+    Frontier,
+    Point,
+    ToleranceStep,
+    checked_target,
+)
+from almoner.offline.estimate.estimators import Estimate, Floats, NoOverlap, Scores
+from almoner.offline.estimate.evidence import LiveEvidence
+from almoner.offline.groups import arm_shares, is_rate
 
-SCALES = (0.0, 0.25, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0)
+SCALES = (0.0, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5, 2.0, 3.0, 4.0)
 # Tolerances tried besides the campaign's own, as shares of the gap that no rule would leave.
 _GAP_SHARES = (0.0, 0.25, 0.5, 0.75)
-
-
-class Point(Struct, frozen=True):
-    """The policy learned under one set of budgets and tolerances.
-
-    `budgets` and `spent` are totals over the horizon. `random` is the reward of spending the same
-    budgets blindly. `prices` are the model's own forecast of what one more unit of each would earn.
-    """
-
-    budgets: dict[str, float]
-    reward: Estimate
-    random: Estimate
-    lift: dict[str, Estimate]
-    spent: dict[str, float]
-    prices: dict[str, float]
-    arms: dict[str, float]
-    fairness: list[Rule]
-    effective_rows: float
-
-    @property
-    def affordable(self) -> bool:
-        """If not, this is the cheapest policy, and it has no prices."""
-        return not any(map(math.isnan, self.prices.values()))
-
-
-class BudgetStep(Struct, frozen=True):
-    """`worth` is how much each further unit improves the total reward, up to the next step."""
-
-    total: float
-    worth: Estimate | None
-    point: Point
-
-
-class ToleranceStep(Struct, frozen=True):
-    """`cost` is the reward per decision given up, against lifting the rule: the last step."""
-
-    tolerance: float
-    cost: Estimate
-    point: Point
-
-
-class Frontier(Struct, frozen=True):
-    """A curve for each budget and for each fairness rule, with all else as the campaign has it."""
-
-    campaign: Point
-    fallback: Estimate
-    budgets: dict[str, list[BudgetStep]]
-    fairness: list[list[ToleranceStep]]
-    horizon: int
-    reward_field: str
-    log: Reading
-    warnings: list[str]
-    better: Better = "higher"
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def summary(self) -> pl.DataFrame:
-        """A row per step of every curve."""
-        steps = [(name, s.total, s.point) for name, curve in self.budgets.items() for s in curve]
-        for rule, curve in zip(self.campaign.fairness, self.fairness, strict=True):
-            steps += [(f"{rule.budget} by {rule.by}", s.tolerance, s.point) for s in curve]
-        return pl.DataFrame(
-            [(name, at, point.reward.value, *point.reward.interval) for name, at, point in steps],
-            schema=["curve", "at", "reward", "low", "high"],
-            orient="row",
-        )
+# A step that few rows speak to is helped by this much of the budget on either side.
+_NEAR = 0.25
 
 
 def frontier(
@@ -93,6 +35,7 @@ def frontier(
     log: Any,
     *,
     scales: Sequence[float] = SCALES,
+    target: float | None = None,
     seed: int | None = None,
     progress: Callable[[], object] | None = None,
 ) -> Frontier:
@@ -100,84 +43,170 @@ def frontier(
 
     At every step the policy is the best that the default model can learn from the log. It is
     scored by the doubly robust estimate, each row by a fit that did not see it. So this is what a
-    campaign earns once it has learned; `replay` also counts the cost of learning. `progress` is
-    called after each curve.
+    campaign earns once it has learned; `replay` also counts the cost of learning.
+
+    `log` is a file or frame, or a list of them, such as a trial and a live campaign's export.
+    With a `target` for the reward per decision, `targets` holds the total of each budget that
+    reaches it. `seed` splits the log, and is by default the campaign's. `progress` is called after
+    each curve.
     """
     multiples = np.union1d(checks.array("scales", scales, (None,), 0.0, 1e6), [1.0]).tolist()
-    tracer = _Tracer(CrossFit(campaign, log, seed))
-    spec, budgets, fairness = tracer.fit.spec, {}, []
-    advance = progress or (lambda: None)
+    fit = CrossFit(campaign, log, seed)
+    target = None if target is None else checked_target(target, is_rate(fit.spec))
+    result = trace(fit, multiples, progress)
+    if target is None:
+        return result
+    return replace(result, targets={b: result.budget_for(target, b) for b in result.budgets})
+
+
+def trace(
+    fit: CrossFit, multiples: list[float], progress: Callable[[], object] | None = None
+) -> Frontier:
+    """`multiples` are in order, and include 1."""
+    spec, budgets, unanswered, fairness = fit.spec, {}, {}, []
+    tracer, advance = _Tracer(fit), progress or (lambda: None)
     for index, name in enumerate(spec.budgets):
-        budgets[name] = tracer.along_budget(index, multiples)
+        budgets[name], unanswered[name] = tracer.along_budget(index, multiples)
         advance()
     for index in range(len(spec.fairness)):
         fairness.append(tracer.along_tolerance(index))
         advance()
     return Frontier(
-        tracer.own[0],
-        tracer.fallback.estimate(),
+        tracer.own.point,
+        None if tracer.fallback is None else tracer.fallback.estimate(),
         budgets,
+        unanswered,
+        {},
         fairness,
         spec.horizon,
         spec.reward.field,
-        tracer.fit.log.reading,
-        tracer.fit.warnings + [UNAFFORDABLE] * (not tracer.own[0].affordable),
+        fit.log.reading,
+        fit.warnings + [UNAFFORDABLE] * (not tracer.own.point.affordable),
+        is_rate(spec),
         spec.reward.better,
     )
 
 
-class _Tracer:
-    def __init__(self, fit: CrossFit) -> None:
-        self.fit = fit
-        fit.log.check_every_arm(fit.spec)
-        self.fallback = fit.reward(fit.weigh(fit.always(0)))
-        self.own = self._measure(fit.own)
+class _Step(NamedTuple):
+    point: Point
+    reward: Scores
 
-    def along_budget(self, budget: int, multiples: list[float]) -> list[BudgetStep]:
+
+class _Tracer:
+    """Every reward is the campaign's own plus paired differences, which a log knows better."""
+
+    def __init__(self, fit: CrossFit) -> None:
+        self.fit, self.evidence = fit, fit.earnings
+        self.groups = [ByGroup(fit, index) for index in range(len(fit.spec.fairness))]
+        self.policy, prices = fit.learn()
+        self.fallback = None
+        with fit.log.named():
+            reward = self.evidence.value(self.policy)
+        with suppress(NoOverlap):
+            self.fallback = self._rival(reward, self.policy, fit.always(0))
+        self.own = self._step(fit.own, self.policy, prices, reward)
+
+    def along_budget(
+        self, budget: int, multiples: list[float]
+    ) -> tuple[list[BudgetStep], list[float]]:
+        """The curve, and the totals past either end of it that the log cannot speak to."""
         own, (name, total) = self.fit.own, list(self.fit.spec.budgets.items())[budget]
-        steps = []
-        for multiple in multiples if total else [1.0]:
-            budgets = own.budgets.copy()
-            budgets[budget] *= multiple
-            step = self.own if multiple == 1 else self._measure(own._replace(budgets=budgets))
-            if multiple == 1 or step[0].affordable:
-                steps.append(step)
-            # Money that no fold's policy can use ends the curve.
-            if multiple > 1 and step[0].prices[name] == 0:
-                break
-        worths: list[Estimate | None] = []
-        for (low, before), (high, after) in pairwise(steps):
-            units = (high.budgets[name] - low.budgets[name]) / self.fit.spec.horizon
-            worths.append(_difference(after, before, self.fit.sign * units))
-        return [
-            BudgetStep(point.budgets[name], worth, point)
-            for (point, _), worth in zip(steps, [*worths, None], strict=True)
+
+        def terms(multiple: float) -> Terms:
+            factors = np.where(np.arange(len(own.budgets)) == budget, max(multiple, 0.0), 1.0)
+            return own._replace(budgets=own.budgets * factors)
+
+        best = lru_cache(5)(lambda multiple: self.fit.best(terms(multiple)))
+        steps, worths, unanswered = {1.0: self.own}, dict[float, Estimate](), list[float]()
+        middle = multiples.index(1.0)
+        for outward in (multiples[:middle][::-1], multiples[middle + 1 :]) if total else ():
+            last = 1.0
+            for place, multiple in enumerate(outward):
+                # Money that no fold's policy can use ends the curve.
+                if last > 1 and steps[last].point.prices[name] == 0:
+                    break
+                policy, prices = best(multiple)
+                if np.isnan(prices).any():
+                    continue
+                try:
+                    change = self._change(lambda at: best(at)[0], last, multiple)
+                except NoOverlap:
+                    unanswered += [total * beyond for beyond in outward[place:]]
+                    break
+                units = self.fit.sign * (multiple - last) * own.budgets[budget]
+                worths[min(last, multiple)] = self._between(change).times(1 / units)
+                reward, last = steps[last].reward.plus(change), multiple
+                steps[multiple] = self._step(terms(multiple), policy, prices, reward)
+        curve = [
+            BudgetStep(point.budgets[name], worths.get(multiple), point)
+            for multiple, (point, _) in sorted(steps.items())
         ]
+        return curve, sorted(unanswered)
 
     def along_tolerance(self, rule: int) -> list[ToleranceStep]:
         own = self.fit.own
 
-        def at(tolerance: float) -> tuple[Point, Scores]:
+        def at(tolerance: float) -> tuple[_Step, Scores]:
             tolerances = [*own.tolerances[:rule], tolerance, *own.tolerances[rule + 1 :]]
-            return self._measure(own._replace(tolerances=tolerances))
+            terms = own._replace(tolerances=tolerances)
+            policy, prices = self.fit.best(terms)
+            change = self.evidence.difference(policy, self.policy)
+            return self._step(terms, policy, prices, self.own.reward.plus(change)), change
 
-        lifted = at(math.inf)
-        tried = {float(f"{share * lifted[0].fairness[rule].gap:.2g}") for share in _GAP_SHARES}
-        steps = {tolerance: at(tolerance) for tolerance in tried - {own.tolerances[rule]}}
-        steps = {tolerance: step for tolerance, step in steps.items() if step[0].affordable}
-        steps |= {own.tolerances[rule]: self.own, math.inf: lifted}
+        try:
+            lifted, gained = at(math.inf)
+        except NoOverlap:
+            return []
+        steps = {math.inf: (lifted, gained), own.tolerances[rule]: (self.own, gained.minus(gained))}
+        tried = {float(f"{share * lifted.point.fairness[rule].gap:.2g}") for share in _GAP_SHARES}
+        for tolerance in tried - steps.keys():
+            with suppress(NoOverlap):
+                if (found := at(tolerance))[0].point.affordable:
+                    steps[tolerance] = found
         return [
-            ToleranceStep(tolerance, _difference(lifted[1], scores, self.fit.sign), point)
-            for tolerance, (point, scores) in sorted(steps.items())
+            ToleranceStep(
+                tolerance, self._between(gained.minus(change)).times(self.fit.sign), step.point
+            )
+            for tolerance, (step, change) in sorted(steps.items())
         ]
 
-    def _measure(self, terms: Terms) -> tuple[Point, Scores]:
-        fit, spec = self.fit, self.fit.spec
-        policy, prices = fit.best(terms)
-        weighting = fit.weigh(policy)
-        reward, blind = fit.reward(weighting), fit.reward(fit.weigh(fit.blind(terms.budgets)))
-        shared = fit.shared_variance(weighting, terms.budgets)
-        spent = [fit.spend(weighting, budget).terms.mean() for budget in range(len(spec.budgets))]
+    def _change(self, policy_at: Callable[[float], Floats], start: float, end: float) -> Scores:
+        """From the policy at one multiple of a budget to that at another."""
+        before, after, evidence = policy_at(start), policy_at(end), self.evidence
+        change = evidence.difference(after, before)
+        if isinstance(evidence, LiveEvidence) and evidence.is_thin(after - before):
+            near = math.copysign(_NEAR, end - start)
+            wider = policy_at(end + near) - policy_at(start - near)
+            with suppress(NoOverlap):
+                return evidence.helped(after - before, wider) if wider.any() else change
+        return change
+
+    def _between(self, change: Scores) -> Estimate:
+        """A difference between two policies that were both learned from the log."""
+        return change.estimate(self.evidence.SHARED * change.variance)
+
+    def _rival(self, reward: Scores, policy: Floats, rival: Floats) -> Scores:
+        return reward.minus(self.evidence.difference(policy, rival))
+
+    def _step(self, terms: Terms, policy: Floats, prices: Floats, reward: Scores) -> _Step:
+        fit, spec, evidence = self.fit, self.fit.spec, self.evidence
+        lottery, blind = fit.lottery(terms.budgets), fit.blind(terms.budgets)
+        shared, rivals, lift = evidence.shared_variance(policy, blind), {}, {}
+        with suppress(NoOverlap):
+            gained = evidence.difference(policy, lottery)
+            rivals["lottery"] = reward.minus(gained).estimate(
+                evidence.shared_variance(lottery, blind)
+            )
+            lift["lottery"] = self._between(gained)
+        with suppress(NoOverlap):
+            gained = evidence.difference(policy, blind)
+            rivals["random"], lift["random"] = (
+                reward.minus(gained).estimate(),
+                gained.estimate(shared),
+            )
+        if self.fallback is not None:
+            idle = policy[:, 0].all()
+            lift["fallback"] = (reward.minus(reward if idle else self.fallback)).estimate(shared)
 
         def by_budget(values: Any, scale: float) -> dict[str, float]:
             return {name: float(f"{values[i] * scale:.12g}") for i, name in enumerate(spec.budgets)}
@@ -185,43 +214,17 @@ class _Tracer:
         point = Point(
             by_budget(terms.budgets, spec.horizon),
             reward.estimate(shared),
-            blind.estimate(),
-            {
-                "random": reward.minus(blind).estimate(shared),
-                "fallback": reward.minus(self.fallback).estimate(shared),
-            },
-            by_budget(spent, spec.horizon),
+            rivals.get("lottery"),
+            rivals.get("random"),
+            lift,
+            by_budget([of.terms(policy).mean() for of in fit.spending], spec.horizon),
             by_budget(prices, 1.0),
             arm_shares(spec, policy.sum(axis=0)),
-            [self._rule(i, limit, weighting, reward) for i, limit in enumerate(terms.tolerances)],
-            weighting.effective_rows,
+            arm_shares(spec, lottery.sum(axis=0)),
+            [
+                groups.describe(policy, tolerance, blind)
+                for groups, tolerance in zip(self.groups, terms.tolerances, strict=True)
+            ],
+            evidence.effective_rows(policy),
         )
-        return point, reward
-
-    def _rule(self, index: int, tolerance: float, weighting: Weighting, reward: Scores) -> Rule:
-        fit, parity = self.fit, self.fit.state.policy.parity[index]
-        groups = fit.log.groups[:, index].astype(np.int64)
-
-        def totals(values: Any, rows: Any = ...) -> Any:
-            return np.bincount(groups[rows], values, len(parity.shares))
-
-        # Each fold has a policy of its own, and their gaps would cancel if they were pooled.
-        planned, gaps = (weighting.policy * fit.costs[:, :, parity.budget]).sum(axis=1), []
-        for fold in fit.folds:
-            per_head = totals(planned[fold], fold) / parity.shares / len(fold)
-            gaps.append(np.abs(per_head - planned[fold].mean()).max())
-        return describe_rule(
-            fit.spec,
-            index,
-            tolerance,
-            float(np.mean(gaps)) if max(gaps) > 1e-9 * planned.mean() else 0.0,
-            arms=np.column_stack([totals(chances) for chances in weighting.policy.T]),
-            spent=totals(fit.spend(weighting, parity.budget).terms),
-            rewards=totals(reward.terms),
-        )
-
-
-def _difference(one: Scores, other: Scores, units: float = 1.0) -> Estimate:
-    """Between two fitted policies, whose variance is doubled as `shared_variance` explains."""
-    difference = one.minus(other)
-    return difference.estimate(difference.variance).times(1 / units)
+        return _Step(point, reward)

@@ -1,5 +1,7 @@
 """The rival that targeting has to beat: the best arm, or mix of arms, given at random."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linprog
@@ -8,11 +10,20 @@ from almoner.offline.estimate.estimators import Floats, Ints
 from almoner.offline.logs.reader import Log
 
 
-def best_mix(gains: Floats, costs: Floats, budgets: Floats, offered: NDArray[np.bool_]) -> Floats:
+class ArmMeans(NamedTuple):
+    """Per arm: its mean reward and costs, and whether there were rows to take them from."""
+
+    rewards: Floats
+    costs: Floats
+    tried: NDArray[np.bool_]
+
+
+def best_mix(means: ArmMeans, sign: int, budgets: Floats, offered: NDArray[np.bool_]) -> Floats:
     """The chances m that maximise Σₐ mₐ·gainₐ, subject to Σₐ mₐ·costₐ ≤ each budget per decision.
 
     If no mix keeps the budgets, it is the cheapest arm alone.
     """
+    gains, costs, offered = sign * means.rewards, means.costs, offered & means.tried
     dearest = np.where(costs.any(axis=0), costs.max(axis=0), 1.0)
     solved = linprog(
         (gains.min() - gains) / (np.ptp(gains) or 1.0),
@@ -33,24 +44,20 @@ def sizes(costs: Floats, budgets: Floats, offered: NDArray[np.bool_]) -> Floats:
     return np.where(offered, (costs / np.where(budgets > 0, budgets, 1.0)).sum(axis=-1), np.inf)
 
 
-def arm_means(log: Log, rows: Ints, n_arms: int) -> tuple[Floats, Floats, NDArray[np.bool_]]:
-    """By self-normalised weights on these rows: each arm's reward and costs, and if it has any."""
+def arm_means(log: Log, rows: Ints, n_arms: int) -> ArmMeans:
+    """By self-normalised weights on these rows."""
     rows = rows[log.arms[rows] >= 0]
     arms, weights = log.arms[rows], 1 / log.probabilities[rows]
     totals = np.bincount(arms, weights, n_arms)
     columns = np.column_stack([log.rewards[rows], log.costs[rows]])
     sums = np.column_stack([np.bincount(arms, weights * of, n_arms) for of in columns.T])
     means = sums / np.where(totals > 0, totals, 1.0)[:, None]
-    return means[:, 0], means[:, 1:], totals > 0
+    return ArmMeans(means[:, 0], means[:, 1:], totals > 0)
 
 
-def lotteries(
-    log: Log, folds: list[Ints], sign: int, budgets: Floats, offered: NDArray[np.bool_]
-) -> Floats:
-    """A mix for each fold, chosen on the others: the best on its own rows would be flattered."""
-    mixes = []
-    for index in range(len(folds)):
-        others = np.concatenate(folds[:index] + folds[index + 1 :])
-        rewards, costs, tried = arm_means(log, others, len(offered))
-        mixes.append(best_mix(sign * rewards, costs, budgets, offered & tried))
-    return np.array(mixes)
+def held_out_means(log: Log, folds: list[Ints], n_arms: int) -> list[ArmMeans]:
+    """For each fold, from the others: the best mix on a fold's own rows would be flattered."""
+    return [
+        arm_means(log, np.concatenate(folds[:index] + folds[index + 1 :]), n_arms)
+        for index in range(len(folds))
+    ]

@@ -17,6 +17,7 @@ from almoner.campaign.file.log import LogColumns
 from almoner.campaign.file.node import listing, suggest
 from almoner.errors import InputError
 from almoner.offline.estimate.estimators import Floats, Ints, check_cover
+from almoner.offline.logs import exports
 from almoner.offline.logs.units import unit_codes, unit_columns
 from almoner.offline.logs.warnings import uneven_gaps, wrong_shares
 from almoner.tables.read import read_table
@@ -27,12 +28,6 @@ if TYPE_CHECKING:
 
 # What `almoner export` writes.
 _OWN_LAYOUT = LogColumns(arm="arm", probability="probability")
-_OWN_MARKS = ("round", "holdout")
-
-_MASKED = (
-    "the campaign that wrote this log masked it for the rest, or all but stopped giving it; "
-    "evaluate the fallback, or read the lift over the holdout in its status"
-)
 
 
 class Reading(Struct, frozen=True):
@@ -47,6 +42,8 @@ class Reading(Struct, frozen=True):
     charged_at_max: dict[str, int]
     other_arms: int
     adaptive: bool
+    too_recent: int
+    cancelled: int
     warnings: list[str]
 
     def notes(self) -> list[str]:
@@ -62,6 +59,10 @@ class Reading(Struct, frozen=True):
             for rule, counts in rules
             if counts
         ]
+        if self.too_recent:
+            notes.append(f"Decisions too recent for all outcomes to be in: {self.too_recent:,}.")
+        if self.cancelled:
+            notes.append(f"Cancelled decisions, counted as having no result: {self.cancelled:,}.")
         if self.other_arms:
             notes.append(f"Rows with an arm that the campaign lacks: {self.other_arms:,}.")
         return notes
@@ -83,6 +84,8 @@ class Log:
     reported: Floats  # Per budget: a cost with a max as reported, else NaN.
     randomised: bool  # Whether the log has probabilities, whether or not they were asked for.
     units: Ints  # Rows that share a code are not independent. Codes run from 0, with no gaps.
+    chances: Floats | None  # Per arm, in the rows of a live campaign; NaN in any others.
+    tables: list[Table]  # These rows, as they were given.
 
     def __len__(self) -> int:
         return len(self.arms)
@@ -93,10 +96,7 @@ class Log:
         try:
             yield
         except InputError as error:
-            reason = str(error)
-            if self.reading.adaptive and reason.startswith("no overlap"):
-                reason = f"{reason.partition(';')[0]}; {_MASKED}"
-            raise InputError(f"{self.reading.name}: {reason}") from None
+            raise InputError(f"{self.reading.name}: {error}") from None
 
     def check_tried(self, arm: int, name: str) -> None:
         if not (self.arms == arm).any():
@@ -106,14 +106,19 @@ class Log:
             )
 
     def check_every_arm(self, spec: file.Spec) -> None:
-        """A policy that may choose anything needs every arm to have had a chance everywhere."""
+        """A policy that may choose anything needs every arm to have had a chance everywhere.
+
+        A live campaign's rows never had that, and are checked policy by policy.
+        """
+        trial = np.ones(len(self), bool) if self.chances is None else np.isnan(self.chances[:, 0])
         for arm, (name, terms) in enumerate(spec.arms.items()):
             if terms.retired:
                 continue
-            weights = (self.arms == arm) / self.probabilities
+            weights = (self.arms[trial] == arm) / self.probabilities[trial]
             with self.named():
                 self.check_tried(arm, name)
-                check_cover(weights, weights.max(), f"the arm {name!r}", self.units)
+                if weights.any():
+                    check_cover(weights, weights.max(), f"the arm {name!r}", self.units[trial])
 
 
 def supported_horizon(rows: int, least: float) -> int:
@@ -128,10 +133,11 @@ def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
         cost.reported or cost.field for arm in spec.arms.values() for cost in arm.cost.values()
     ]
     named = [layout.arm, layout.probability, spec.reward.field, *billed, *state.records.fields]
-    named += ["probability", *_OWN_MARKS, *unit_columns(spec)]
+    named += ["probability", *exports.export_columns(spec), *unit_columns(spec)]
     whole = read_table(source, [name for name in named if isinstance(name, str)])
     column = layout.probability if isinstance(layout.probability, str) else "probability"
-    adaptive = all(map(whole.has, (column, *_OWN_MARKS)))
+    adaptive = all(map(whole.has, (column, *exports.MARKS))) and bool(whole.filled("round").any())
+    stated = layout
     if adaptive:  # An export has its own probabilities, whatever [log] says of an older log.
         layout = LogColumns(arm=layout.arm, probability=column)
     randomised = isinstance(layout.probability, dict)
@@ -144,19 +150,30 @@ def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
     if not len(whole):
         raise InputError(f"{whole.name}: there are no rows below the header; export the data again")
     arms, rewards = _arms(whole, layout, list(spec.arms)), _rewards(whole, state)
+    recent, cancelled = np.zeros(len(whole), np.bool_), 0
+    if adaptive and weighted:
+        recent = exports.too_recent(whole, spec)
+        cancelled = exports.count_cancelled(whole, spec, arms, rewards)
     blanks = {layout.arm: arms == MISSING, spec.reward.field: np.isnan(rewards)}
     blanks |= {by: whole.codes(by, labels.names) == MISSING for by, labels in state.records.groups}
     kept, left_out = np.ones(len(whole), np.bool_), {}
+    kept &= ~recent
     for column, blank in blanks.items():
         if blank.all():
             raise InputError(f"{whole.name}, {column}: every row is blank; fill in this column")
         left_out[column] = int((blank & kept).sum())
         kept &= ~blank
+    if recent.all():
+        raise InputError(f"{whole.name}: outcomes are still coming in; export it again later")
     if not kept.any():
         raise InputError(f"{whole.name}: no row has a value in each of {listing(list(blanks))}")
-    warnings = list(uneven_gaps(spec, arms, blanks[spec.reward.field]))
+    warnings = list(uneven_gaps(spec, arms[~recent], blanks[spec.reward.field][~recent]))
     table, arms, rewards = whole if kept.all() else whole.take(kept), arms[kept], rewards[kept]
-    chances = _probabilities(table, spec, layout, arms) if weighted else np.full(len(arms), np.nan)
+    chances = np.full(len(arms), np.nan)
+    live = table.filled("round") if adaptive else np.zeros(len(arms), np.bool_)
+    for part, given in ((live, layout), (~live, stated)) if weighted else ():
+        if part.any():
+            chances[part] = _probabilities(table.take(part), spec, given, arms[part])
     rows = state.records.read_table(table)
     for fault in miscoded(spec, rows.values):
         if not weighted:  # A study stores nothing, but a warm start cannot be undone.
@@ -177,6 +194,8 @@ def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
         _nonzero(at_max),
         other_arms=int((arms == UNKNOWN).sum()),
         adaptive=adaptive,
+        too_recent=int(recent.sum()),
+        cancelled=cancelled,
         warnings=warnings,
     )
     earned = rewards * state.encoder.values(rows.values, np.maximum(arms, 0))
@@ -193,6 +212,8 @@ def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
         reported,
         randomised,
         unit_codes([table], spec) if weighted else np.arange(len(arms)),
+        exports.every_chance(table, spec) if adaptive and weighted else None,
+        [table],
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from almoner.campaign.file.spec import direction
 from almoner.offline.estimate.estimators import Ints
-from almoner.offline.estimate.lottery import arm_means, lotteries, sizes
+from almoner.offline.estimate.lottery import arm_means, best_mix, held_out_means, sizes
 from almoner.offline.logs.reader import Log
 from almoner.offline.logs.units import split
 
@@ -21,8 +21,9 @@ class LotteryRuns:
         self.log, self.horizon, self.totals = log, state.spec.horizon, state.policy.budget
         budgets, offered = self.totals / self.horizon, state.encoder.offered
         folds, arms = split(log.units, random), np.maximum(log.arms, 0)
-        mixes = lotteries(log, folds, direction(state.spec.reward.better), budgets, offered)
-        costs = arm_means(log, np.arange(len(log)), len(offered))[1]
+        sign, means = direction(state.spec.reward.better), held_out_means(log, folds, len(offered))
+        mixes = np.array([best_mix(of_fold, sign, budgets, offered) for of_fold in means])
+        costs = arm_means(log, np.arange(len(log)), len(offered)).costs
         self.cheapest = sizes(costs, budgets, offered).argmin()
         # A row may take a place only so far as the lottery of its own fold gives its arm.
         self.eligible = np.zeros(len(log))

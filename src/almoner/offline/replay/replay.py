@@ -23,7 +23,7 @@ from almoner.offline.logs.reader import Log, read_log, supported_horizon
 from almoner.offline.logs.units import check_units, shuffled
 from almoner.offline.replay.lottery import LotteryRuns
 from almoner.offline.replay.result import Replay, summarise
-from almoner.offline.replay.run_errors import RunErrors
+from almoner.offline.replay.run_errors import GroupErrors
 from almoner.offline.replay.tally import Tally, tally_run
 
 MAX_RUNS = 10_000
@@ -66,7 +66,7 @@ def replay(
             "its rows are not independent, and a masked arm had no chance; use evaluate or frontier"
         )
     replayer = _Replayer(state, past, int(root.integers(2**63)))
-    errors = RunErrors(past, state.spec.horizon)
+    errors = GroupErrors(past, state.spec)
     pool = ThreadPoolExecutor(min(threads, max(_ROWS_IN_FLIGHT // len(past), 1)))
     try:
         for matched in pool.map(replayer.run, range(runs)):

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from almoner.campaign.file.spec import Better, direction
 from almoner.offline.estimate.estimators import Estimate
-from almoner.offline.groups import Rule, arm_shares, describe_rule
+from almoner.offline.groups import Rule, arm_shares, describe_rule, is_rate
 from almoner.offline.logs.reader import Reading
-from almoner.offline.replay.run_errors import POLICIES, RunErrors
+from almoner.offline.replay.run_errors import POLICIES, GroupErrors
 from almoner.offline.replay.tally import Tally
 
 if TYPE_CHECKING:
@@ -29,10 +29,14 @@ class Outcome(Struct, frozen=True):
     arms: dict[str, float]
     fairness: list[Rule]
 
+    @property
+    def estimate(self) -> Estimate:
+        return Estimate(self.reward, self.interval)
+
 
 @dataclass(frozen=True)
 class Replay:
-    """`lift` is the campaign's reward less that of each other policy."""
+    """`lift` is the campaign's reward less that of each other policy. A `rate` is a share."""
 
     policies: dict[str, Outcome]
     lift: dict[str, Estimate]
@@ -42,6 +46,7 @@ class Replay:
     log: Reading
     runs: list[dict[str, Tally]]
     better: Better = "higher"
+    rate: bool = False
 
     def __repr__(self) -> str:
         return repr(self.summary())
@@ -60,11 +65,11 @@ class Replay:
 
 
 def summarise(
-    state: "State", reading: Reading, runs: list[dict[str, Tally]], errors: RunErrors
+    state: "State", reading: Reading, runs: list[dict[str, Tally]], errors: GroupErrors
 ) -> Replay:
     spec, policies, sign = state.spec, {}, direction(state.spec.reward.better)
     for name in POLICIES:
-        tallies, reward = [run[name] for run in runs], errors.estimate(name)
+        tallies, reward = [run[name] for run in runs], errors.everyone.estimate(name)
         spent = np.max([tally.spending[:, -1] for tally in tallies], axis=0)
         policies[name] = Outcome(
             reward.value,
@@ -72,9 +77,9 @@ def summarise(
             sign * min(sign * tally.reward for tally in tallies),
             dict(zip(state.budgets, spent.tolist(), strict=True)),
             arm_shares(spec, np.sum([tally.arms for tally in tallies], axis=0)),
-            [_rule(state, tallies, rule) for rule in range(len(spec.fairness))],
+            [_rule(state, tallies, i, errors.lifts(i, name)) for i in range(len(spec.fairness))],
         )
-    lift = {name: errors.estimate("campaign", less=name) for name in POLICIES[1:]}
+    lift = {name: errors.everyone.estimate("campaign", less=name) for name in POLICIES[1:]}
     fewest = min(run[name].decisions for run in runs for name in ("campaign", "random"))
     if fewest < spec.horizon:
         warning = (
@@ -83,10 +88,12 @@ def summarise(
         )
         reading = replace(reading, warnings=[*reading.warnings, warning])
     field, better = spec.reward.field, spec.reward.better
-    return Replay(policies, lift, spec.horizon, spec.budgets, field, reading, runs, better)
+    return Replay(
+        policies, lift, spec.horizon, spec.budgets, field, reading, runs, better, is_rate(spec)
+    )
 
 
-def _rule(state: "State", tallies: list[Tally], index: int) -> Rule:
+def _rule(state: "State", tallies: list[Tally], index: int, lifts: list[Estimate | None]) -> Rule:
     runs = [tally.groups[index] for tally in tallies]
     return describe_rule(
         state.spec,
@@ -96,4 +103,5 @@ def _rule(state: "State", tallies: list[Tally], index: int) -> Rule:
         arms=np.sum([run.arms for run in runs], axis=0),
         spent=np.sum([run.spent for run in runs], axis=0),
         rewards=np.sum([run.rewards for run in runs], axis=0),
+        lifts=lifts,
     )

@@ -1,10 +1,15 @@
 """Intervals for a replay that allow for the luck of the log, and not only of its shuffles."""
 
-import numpy as np
+from itertools import chain
 
-from almoner.offline.estimate.estimators import Estimate, Floats, Ints
+import numpy as np
+from numpy.typing import NDArray
+
+from almoner.campaign.file.spec import Spec
+from almoner.offline.estimate.estimators import FEWEST_EFFECTIVE_ROWS, Estimate, Floats, Ints
 from almoner.offline.estimate.intervals import largest
 from almoner.offline.logs.reader import Log
+from almoner.offline.logs.units import FEWEST_UNITS
 
 POLICIES = ("campaign", "lottery", "random", "fallback")
 # These learn from the log.
@@ -19,19 +24,38 @@ class RunErrors:
     shrink the variance between runs. For a lift, the rows that both policies matched cancel.
     """
 
-    def __init__(self, log: Log, horizon: int) -> None:
-        self._log, self._horizon = log, horizon
+    def __init__(self, log: Log, horizon: int, members: NDArray[np.bool_] | None = None) -> None:
+        """With `members`, only those rows of the log count."""
+        self._rewards, self._members, self._least = log.rewards, members, log.probabilities.min()
+        self._rows = np.arange(len(log)) if members is None else np.flatnonzero(members)
+        self._units = np.unique(log.units[self._rows], return_inverse=True)[1]
+        self._horizon = horizon * len(self._rows) / len(log)
         self._means: list[Floats] = []
-        self._sums = np.zeros((len(POLICIES), log.units.max() + 1))
+        self._sums = np.zeros((len(POLICIES), self._units.max(initial=-1) + 1))
         self._within = np.zeros((len(POLICIES), len(POLICIES)))
-        self._surprise = largest(log.rewards - log.rewards.mean(), log.units)
+
+    @property
+    def telling(self) -> bool:
+        """Whether enough rows and units were matched for an estimate."""
+        return self._counted >= FEWEST_EFFECTIVE_ROWS and self._sums.shape[1] >= FEWEST_UNITS
+
+    @property
+    def _counted(self) -> float:
+        """About how many rows a policy has matched in any run."""
+        return float(min(len(self._means) * self._horizon, len(self._rows) * self._least))
 
     def add(self, matched: dict[str, Ints]) -> None:
         means, errors = np.zeros(len(POLICIES)), np.zeros(self._sums.shape)
         for index, name in enumerate(POLICIES):
-            rewards, units = self._log.rewards[matched[name]], self._log.units[matched[name]]
-            means[index] = rewards.mean()
-            np.add.at(errors[index], units, (rewards - means[index]) / len(rewards))
+            rows = places = matched[name]
+            if self._members is not None:
+                rows = rows[self._members[rows]]
+                places = np.searchsorted(self._rows, rows)
+            if not len(rows):
+                return
+            means[index] = self._rewards[rows].mean()
+            surprises = self._rewards[rows] - means[index]
+            np.add.at(errors[index], self._units[places], surprises / len(rows))
         self._means.append(means)
         self._sums += errors
         self._within += errors @ errors.T
@@ -49,14 +73,36 @@ class RunErrors:
             # each other can at most double the variance of what is gained by choosing.
             variance += self._common(_contrast(policy, less if less in _CHOOSING else "random"))
         # One more unit with the worst surprise keeps runs with no successes from looking certain.
-        rows = min(runs * self._horizon, len(self._log) * self._log.probabilities.min())
-        variance += (self._surprise / rows) ** 2
+        rewards = self._rewards[self._rows]
+        variance += (largest(rewards - rewards.mean(), self._units) / self._counted) ** 2
         return Estimate.around(values.mean(), variance, contrast @ self._sums / runs)
 
     def _common(self, contrast: Floats) -> float:
         total, runs = contrast @ self._sums, len(self._means)
         across = total @ total - contrast @ self._within @ contrast
         return max(float(across), 0.0) / (runs * (runs - 1))
+
+
+class GroupErrors:
+    """`RunErrors` for everyone, and for each group of each fairness rule."""
+
+    def __init__(self, log: Log, spec: Spec) -> None:
+        self.everyone = RunErrors(log, spec.horizon)
+        self.rules = [
+            [RunErrors(log, spec.horizon, groups == group) for group in range(len(rule.shares))]
+            for rule, groups in zip(spec.fairness, log.groups.T, strict=True)
+        ]
+
+    def add(self, matched: dict[str, Ints]) -> None:
+        for errors in chain([self.everyone], *self.rules):
+            errors.add(matched)
+
+    def lifts(self, rule: int, policy: str) -> list[Estimate | None]:
+        """Over the fallback, in each group."""
+        return [
+            errors.estimate(policy, "fallback") if errors.telling and policy != "fallback" else None
+            for errors in self.rules[rule]
+        ]
 
 
 def _contrast(policy: str, less: str | None) -> Floats:

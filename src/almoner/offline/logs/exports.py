@@ -1,0 +1,79 @@
+"""What the export of a live campaign says beyond any other log."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from almoner.campaign.batches.sheets import STATUS
+from almoner.campaign.file.spec import Spec
+from almoner.errors import InputError
+from almoner.offline.draft.columns import differs_by_arm
+from almoner.offline.estimate.estimators import Floats, Ints
+from almoner.tables.table import Table
+
+MARKS = ("round", "holdout")
+# Without [wait] some outcomes may never come, so this share of them does not hold the rest back.
+_NEVER_REPORTED = 0.01
+
+
+def export_columns(spec: Spec) -> list[str]:
+    return [*MARKS, STATUS, *_chance_columns(spec)]
+
+
+def every_chance(table: Table, spec: Spec) -> Floats | None:
+    """Each row's probability of each arm, NaN in a row that does not say, or None if none does."""
+    columns = _chance_columns(spec)
+    if not table.has(columns[0]):
+        return None
+    chances = np.column_stack(
+        [
+            table.numbers(name) if table.has(name) else np.full(len(table), np.nan)
+            for name in columns
+        ]
+    )
+    for row, arm in np.argwhere((chances < 0) | (chances > 1))[:1]:
+        raise InputError(
+            f"{table.where(row)}, {columns[arm]}: {chances[row, arm]:g} is not a probability; "
+            "export the log again"
+        )
+    said = ~np.isnan(chances[:, :1])
+    return np.where(said, np.nan_to_num(chances), np.nan) if said.any() else None
+
+
+def too_recent(table: Table, spec: Spec) -> NDArray[np.bool_]:
+    """The decisions from where outcomes are still coming in. Quick ones are unlike the rest."""
+    rounds, waiting = table.numbers("round"), _standing(table, "waiting")
+    order = np.argsort(rounds)[: np.isfinite(rounds).sum()]
+    unheard = waiting[order].cumsum() / np.arange(1, len(order) + 1)
+    settled = order[unheard <= (_NEVER_REPORTED if spec.wait is None else 0.0)]
+    last = rounds[settled].max(initial=-np.inf)
+    if spec.wait is None and (waiting & (rounds > last)).sum() < (~waiting & (rounds > last)).sum():
+        # Most of these have been heard of, so the rest may be gaps and not delays.
+        last = last if last >= np.nanmedian(rounds) else np.inf
+    late: NDArray[np.bool_] = rounds > last
+    return late
+
+
+def count_cancelled(table: Table, spec: Spec, arms: Ints, outcomes: Floats) -> int:
+    """Give cancelled decisions the outcome of silence, and return how many there were.
+
+    Leaving them out would flatter an arm whose no-shows are cancelled.
+    """
+    cancelled = _standing(table, "cancelled") & np.isnan(outcomes)
+    from_zero = spec.reward.better == "higher" and (spec.reward.range or (0, 1))[0] == 0
+    if spec.wait is not None or from_zero:
+        outcomes[cancelled] = spec.wait.reward if spec.wait else 0.0
+        return int(cancelled.sum())
+    if cancelled.any() and differs_by_arm(cancelled.astype(np.int64), arms):
+        raise InputError(
+            f"{table.name}: some arms were cancelled more often than others, so those rows cannot "
+            f"be left out; fill in their {spec.reward.field}, or set reward under [wait]"
+        )
+    return 0
+
+
+def _standing(table: Table, standing: str) -> NDArray[np.bool_]:
+    return table.codes(STATUS, [standing]) == 0 if table.has(STATUS) else np.zeros(len(table), bool)
+
+
+def _chance_columns(spec: Spec) -> list[str]:
+    return [f"probability_of_{name}" for name in spec.arms]

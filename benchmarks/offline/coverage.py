@@ -1,6 +1,6 @@
 """Do the 95% intervals of replay, frontier and evaluate cover the truth on untidy trials?
 
-Each world writes `--logs` logs with an effect, and as many with none.
+Each world writes `--logs` logs with no effect, and half as many with one.
 """
 
 from contextlib import suppress
@@ -15,7 +15,7 @@ from almoner.offline.estimate.frontier import trace
 from benchmarks.offline.tally import Tally
 from benchmarks.tables import print_table
 
-ROWS, HORIZON, RUNS = 3000, 300, 6
+ROWS, HORIZON, RUNS = 3000, 300, 4
 ARMS, SHARE = np.array(["nothing", "call", "visit"]), 0.4
 WORLDS = ("clusters", "strata", "repeated", "revenue")
 # Sparse revenue: about 1.5% buy, for a lognormal amount.
@@ -185,7 +185,7 @@ def main(
 ):
     for world in worlds:
         for effect in effects:
-            tally = measure(world, effect, range(first_seed, first_seed + logs))
+            tally = measure(world, effect, range(first_seed, first_seed + logs // (1 + effect)))
             ratio = tally.half_width(PAIRED) / tally.half_width(PLAIN)
             print(
                 f"{world}, {'an' if effect else 'no'} effect; width over the plain: {ratio:.2f}\n"

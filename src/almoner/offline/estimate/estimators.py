@@ -11,6 +11,7 @@ The first is unbiased, and so is the last if neither π nor q was fitted on the 
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from almoner import checks
 from almoner.errors import InputError
-from almoner.offline.estimate.intervals import by_unit, largest, margins
+from almoner.offline.estimate.intervals import by_unit, margins, unseen
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -62,28 +63,33 @@ class Estimates(Struct, frozen=True):
 
 
 class Scores(NamedTuple):
-    """A term per row, whose mean is an estimate, and the most that one more unit could add.
+    """A term per row, whose mean is an estimate, and what one more unit could add.
 
-    `units` holds each row's unit; with None, every row is one.
+    `units` holds each row's unit; with None, every row is one. `inflation` multiplies the variance.
     """
 
     terms: Floats
     largest_term: float
     units: Ints | None = None
+    inflation: float = 1.0
 
     @property
     def errors(self) -> Floats:
         return by_unit(self.terms - self.terms.mean(), self.units) / len(self.terms)
 
     @property
-    def variance(self) -> float:
-        """Between units (Liang and Zeger 1986), and one more of the greatest weight and surprise.
-
-        The sample variance alone knows nothing of rare heavy rows that did not turn up.
-        """
+    def spread(self) -> float:
+        """The mean's variance, from the differences between units (Liang and Zeger 1986)."""
         errors = self.errors
-        seen = errors @ errors * len(errors) / max(len(errors) - 1, 1)
-        return float(seen + (self.largest_term / len(self.terms)) ** 2)
+        return float(errors @ errors * len(errors) / max(len(errors) - 1, 1))
+
+    @property
+    def variance(self) -> float:
+        """Counts one more unit, of the greatest weight and with a large surprise.
+
+        The sample variance alone knows nothing of rare heavy units that did not turn up.
+        """
+        return self.inflation * self.spread + (self.largest_term / len(self.terms)) ** 2
 
     def estimate(self, more_variance: float = 0.0) -> Estimate:
         return Estimate.around(self.terms.mean(), self.variance + more_variance, self.errors)
@@ -95,13 +101,14 @@ class Scores(NamedTuple):
         """The paired difference."""
         terms = self.terms - other.terms
         largest = max(self.largest_term, other.largest_term) if terms.any() else 0.0
-        return Scores(terms, largest, self.units)
+        return Scores(terms, largest, self.units, self.inflation)
 
 
 class Weighting:
     """A log seen through a policy, which has a row of probabilities for each row of the log.
 
-    A negative arm is one that the policy does not have. `units` holds each row's unit.
+    A negative arm is one that the policy does not have. `units` holds each row's unit. The
+    difference of two policies serves too, for `doubly_robust`.
     """
 
     def __init__(
@@ -111,8 +118,11 @@ class Weighting:
         self._cells = np.arange(len(arms)) * policy.shape[1] + np.maximum(arms, 0)
         inverses = (arms >= 0) / probabilities
         self.weights = policy.take(self._cells) * inverses
-        used = np.ones(len(arms)) @ policy > 0
-        self.heaviest = float((inverses * used[np.maximum(arms, 0)]).max() * policy.max())
+        greatest = np.zeros(policy.shape[1])
+        np.maximum.at(greatest, np.maximum(arms, 0), inverses)
+        # Per row: the most that its weight could have been, whichever arm it drew.
+        self._possible = reduce(np.maximum, np.abs(policy.T) * greatest[:, None])
+        self.heaviest = float(self._possible.max())
 
     @property
     def effective_rows(self) -> float:
@@ -137,7 +147,7 @@ class Weighting:
         return self._scores(expected + self.weights * surprises, surprises)
 
     def _scores(self, terms: Floats, surprises: Floats) -> Scores:
-        return Scores(terms, self.heaviest * largest(surprises, self.units), self.units)
+        return Scores(terms, unseen(surprises, self.units, self._possible), self.units)
 
     def estimates(
         self, outcomes: Floats, predictions: Floats | None, more_variance: float = 0.0

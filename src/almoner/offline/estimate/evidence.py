@@ -16,13 +16,16 @@ from almoner.offline.estimate.estimators import (
     check_cover,
     check_size,
 )
-from almoner.offline.estimate.intervals import largest
+from almoner.offline.estimate.intervals import unseen
 
 _STRATA = 5
 # In rows of an even trial: what each stratum must be worth, and what needs no neighbours' help.
 _FEWEST_IN_STRATUM, _AMPLE = 5, 1000
 # Caps mask arms now and then. An arm that was masked for more requests was barred to them.
 _MOST_MASKED = 0.25
+# A campaign stops drawing lots sooner where early luck was strong, so that luck weighs more. The
+# bias was measured at up to half a standard error, which this much more variance covers.
+_INFLATION = 1.5
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Evidence:
     `weigh` raise `NoOverlap` unless the log covers the policies that they are given.
     """
 
-    SHARED: ClassVar[float] = 1.0  # See `shared_variance`.
+    SHARED: ClassVar[bool] = True  # Whether a learned policy needs `shared_variance`.
 
     arms: Ints
     probabilities: Floats
@@ -45,7 +48,9 @@ class Evidence:
         return self.weigh(policy).doubly_robust(self.outcomes, self.predictions)
 
     def difference(self, policy: Floats, rival: Floats) -> Scores:
-        return self.value(policy).minus(self.value(rival))
+        self.weigh(policy)
+        self.weigh(rival)
+        return self._weighting(policy - rival).doubly_robust(self.outcomes, self.predictions)
 
     def weigh(self, policy: Floats) -> Weighting:
         weighting = self._weighting(policy)
@@ -68,11 +73,10 @@ class Evidence:
         errors are correlated. Such pairs can at most double the variance of the part of the reward
         that is due to choosing, which is the lift over blind spending.
         """
-        chosen, unchosen = (
-            self._weighting(one).doubly_robust(self.outcomes, self.predictions)
-            for one in (policy, blind)
-        )
-        return self.SHARED * chosen.minus(unchosen).variance
+        if not self.SHARED:
+            return 0.0
+        chosen = self._weighting(policy - blind).doubly_robust(self.outcomes, self.predictions)
+        return chosen.spread
 
     def _weighting(self, policy: Floats) -> Weighting:
         return Weighting(self.arms, self.probabilities, policy, self.units)
@@ -98,8 +102,7 @@ class LiveEvidence(Evidence):
     campaign drew lots and where it was sure. Coverage is measured, not proven.
     """
 
-    # The rows that drew lots are few, and have little say in which policy is learned.
-    SHARED: ClassVar[float] = 0.0
+    SHARED: ClassVar[bool] = False  # `_INFLATION` allows for that too.
 
     chances: Floats  # Per row and arm: its logged probability, or a trial's share.
     said: Ints  # Per row: 1 if its chances were logged.
@@ -142,11 +145,11 @@ class LiveEvidence(Evidence):
         """Each row's entry for its own arm."""
         return np.where(self.arms >= 0, table[np.arange(len(table)), self.arms], 0.0)
 
-    def _scores(self, policy: Floats, weights: Floats, heaviest: float) -> Scores:
+    def _scores(self, policy: Floats, weights: Floats, heaviest: Floats) -> Scores:
         surprises = self.outcomes - self._logged(self.predictions)
         surprises[self.arms < 0] = 0.0
         terms = np.einsum("ia,ia->i", policy, self.predictions) + weights * surprises
-        return Scores(terms, heaviest * largest(surprises, self.units), self.units)
+        return Scores(terms, unseen(surprises, self.units, heaviest), self.units, _INFLATION)
 
     def _worth(self, change: Floats) -> tuple[Floats, Floats]:
         """Per row, m and h."""
@@ -155,12 +158,12 @@ class LiveEvidence(Evidence):
         noise = (moved * change**2 / np.maximum(self.chances, 1e-100)).sum(axis=1)
         return sizes, 4 * sizes**2 / np.where(noise > 0, noise, 1.0)
 
-    def _boosts(self, change: Floats, count: int) -> tuple[Floats, float]:
-        """Per row, what multiplies its inverse propensity weight; and the most that can result."""
+    def _boosts(self, change: Floats, count: int) -> tuple[Floats, Floats]:
+        """Per row, what multiplies its inverse propensity weight, and the most that can result."""
         sizes, worth = self._worth(change)
-        boosts, rows = np.zeros(len(sizes)), np.flatnonzero(sizes)
+        (boosts, heaviest), rows = np.zeros((2, len(sizes))), np.flatnonzero(sizes)
         if not len(rows):
-            return boosts, 0.0
+            return boosts, heaviest
         change, sizes, worth, chances = change[rows], sizes[rows], worth[rows], self.chances[rows]
         masked = sizes @ ((change > 1e-9) & (chances == 0)).any(axis=1)
         masked += sizes @ ((change < -1e-9) & (chances == 0)).any(axis=1)
@@ -185,4 +188,5 @@ class LiveEvidence(Evidence):
             check_size(worth, self.units[rows])
         boosts[rows] = moved[strata] / known[strata] * worth / sizes
         possible = np.abs(change) / np.where(chances > 0, chances, np.inf)
-        return boosts, float((boosts[rows] * possible.max(axis=1)).max())
+        heaviest[rows] = boosts[rows] * possible.max(axis=1)
+        return boosts, heaviest

@@ -100,10 +100,11 @@ class _Tracer:
         self.groups = [ByGroup(fit, index) for index in range(len(fit.spec.fairness))]
         self.policy, prices = fit.learn()
         self.fallback = None
+        self.lottery = lru_cache(1)(lambda *budgets: fit.lottery(np.array(budgets)))
         with fit.log.named():
             reward = self.evidence.value(self.policy)
         with suppress(NoOverlap):
-            self.fallback = self._rival(reward, self.policy, fit.always(0))
+            self.fallback = reward.minus(self.evidence.difference(self.policy, fit.always(0)))
         self.own = self._step(fit.own, self.policy, prices, reward)
 
     def along_budget(
@@ -183,14 +184,11 @@ class _Tracer:
 
     def _between(self, change: Scores) -> Estimate:
         """A difference between two policies that were both learned from the log."""
-        return change.estimate(self.evidence.SHARED * change.variance)
-
-    def _rival(self, reward: Scores, policy: Floats, rival: Floats) -> Scores:
-        return reward.minus(self.evidence.difference(policy, rival))
+        return change.estimate(self.evidence.SHARED * change.spread)
 
     def _step(self, terms: Terms, policy: Floats, prices: Floats, reward: Scores) -> _Step:
         fit, spec, evidence = self.fit, self.fit.spec, self.evidence
-        lottery, blind = fit.lottery(terms.budgets), fit.blind(terms.budgets)
+        lottery, blind = self.lottery(*terms.budgets), fit.blind(terms.budgets)
         shared, rivals, lift = evidence.shared_variance(policy, blind), {}, {}
         with suppress(NoOverlap):
             gained = evidence.difference(policy, lottery)

@@ -29,6 +29,19 @@ def by_unit(values: NDArray[np.float64], units: NDArray[np.int64] | None) -> NDA
     return values if units is None else np.bincount(units, values).astype(np.float64, copy=False)
 
 
-def largest(values: NDArray[np.float64], units: NDArray[np.int64] | None) -> float:
-    """The greatest sum of one unit's values, in size."""
-    return float(np.abs(by_unit(values, units)).max())
+def large_surprise(surprises: NDArray[np.float64], units: NDArray[np.int64] | None) -> float:
+    """√(Σs⁴/Σs²) over the units' sums s: the size of those that make up most of the variance."""
+    squares = by_unit(surprises, units) ** 2
+    total = squares.sum()
+    return math.sqrt(squares @ (squares / total)) if total else 0.0
+
+
+def unseen(
+    surprises: NDArray[np.float64], units: NDArray[np.int64] | None, weights: NDArray[np.float64]
+) -> float:
+    """What one more unit with a large surprise could add, if its rows could have these weights."""
+    alone = float(weights.max()) * large_surprise(surprises, None)
+    if units is None or units.max() + 1 == len(units):
+        return alone
+    weight = float(by_unit(weights, units).max() / np.bincount(units).max())
+    return max(alone, weight * large_surprise(surprises, units))

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from almoner.campaign.file.spec import Spec
 from almoner.offline.estimate.estimators import FEWEST_EFFECTIVE_ROWS, Estimate, Floats, Ints
-from almoner.offline.estimate.intervals import largest
+from almoner.offline.estimate.intervals import large_surprise
 from almoner.offline.logs.reader import Log
 from almoner.offline.logs.units import FEWEST_UNITS
 
@@ -72,9 +72,9 @@ class RunErrors:
             # A lucky row also teaches other runs to pick rows like it. Pairs of rows that so help
             # each other can at most double the variance of what is gained by choosing.
             variance += self._common(_contrast(policy, less if less in _CHOOSING else "random"))
-        # One more unit with the worst surprise keeps runs with no successes from looking certain.
+        # One more unit with a large surprise keeps runs with no successes from looking certain.
         rewards = self._rewards[self._rows]
-        variance += (largest(rewards - rewards.mean(), self._units) / self._counted) ** 2
+        variance += (large_surprise(rewards - rewards.mean(), self._units) / self._counted) ** 2
         return Estimate.around(values.mean(), variance, contrast @ self._sums / runs)
 
     def _common(self, contrast: Floats) -> float:

@@ -1,6 +1,6 @@
 """Do the 95% intervals of replay, frontier and evaluate cover the truth on untidy trials?
 
-Each world writes `--logs` logs with no effect, and half as many with one.
+Each world writes `--logs` logs with no effect, and a quarter as many with one.
 """
 
 from contextlib import suppress
@@ -11,6 +11,7 @@ import polars as pl
 import almoner as al
 from almoner.offline.estimate.crossfit import CrossFit
 from almoner.offline.estimate.estimators import Estimate
+from almoner.offline.estimate.evaluate import judge
 from almoner.offline.estimate.frontier import trace
 from benchmarks.offline.tally import Tally
 from benchmarks.tables import print_table
@@ -101,9 +102,9 @@ class Truth:
         return self.gains(frame, policy).mean()
 
 
-def check_replay(settings, log, truth, tally):
+def check_replay(fit, log, truth, tally):
     """The campaign's truth is that of simulated live runs, which cannot draw sparse revenue."""
-    result = al.replay(settings, log, RUNS, workers=1)
+    result = al.replay(fit.spec, log, RUNS, workers=1)
     true = {name: truth.arms @ list(of.arms.values()) for name, of in result.policies.items()}
     for name in "lottery", "random", "fallback":
         tally.add(f"replay: {name}", result.policies[name].estimate, true[name])
@@ -116,9 +117,8 @@ def check_replay(settings, log, truth, tally):
         tally.add("replay: lift in a group", south.lift, 0.0)
 
 
-def check_frontier(settings, log, truth, tally):
+def check_frontier(fit, log, truth, tally):
     """The truth is that of the policies that were learned."""
-    fit = CrossFit(settings, log, None)
     result, budgets, policy = trace(fit, [1.0, 1.25]), fit.own.budgets, fit.best(fit.own)[0]
     point, own = result.campaign, truth.gain(log, policy)
     rivals = {"lottery": fit.lottery(budgets), "random": fit.blind(budgets)}
@@ -139,8 +139,8 @@ def check_frontier(settings, log, truth, tally):
     tally.add("frontier: price of fairness", cost, unruled - own)
 
 
-def check_evaluate(settings, log, truth, tally):
-    result = al.evaluate(settings, log, rule(log), against="nothing")
+def check_evaluate(fit, log, truth, tally):
+    result = judge(fit, rule(log), "nothing", log)
     for method in "inverse_propensity", "self_normalised", "doubly_robust":
         name = method.replace("_", " ")
         tally.add(f"evaluate: {name}", getattr(result.reward, method), truth.arms[0] + truth.rule)
@@ -159,9 +159,10 @@ def measure(world, effect, seeds):
     truth, tally = Truth(world, effect), Tally()
     for seed in seeds:
         log = write_log(world, effect, np.random.default_rng([seed, effect]))
+        fit = CrossFit(campaign(world) | {"seed": seed}, log, None)
         for check in check_replay, check_frontier, check_evaluate:
             with suppress(al.InputError):
-                check(campaign(world) | {"seed": seed}, log, truth, tally)
+                check(fit, log, truth, tally)
     return tally
 
 
@@ -185,7 +186,9 @@ def main(
 ):
     for world in worlds:
         for effect in effects:
-            tally = measure(world, effect, range(first_seed, first_seed + logs // (1 + effect)))
+            tally = measure(
+                world, effect, range(first_seed, first_seed + logs // (4 if effect else 1))
+            )
             ratio = tally.half_width(PAIRED) / tally.half_width(PLAIN)
             print(
                 f"{world}, {'an' if effect else 'no'} effect; width over the plain: {ratio:.2f}\n"

@@ -22,7 +22,7 @@ EFFECTS = {
     "small": lambda need, age: [0.11 * need**3.3],
     "no effect": lambda need, age: [0 * need],
 }
-WORLDS = (*EFFECTS, "half, with a trial")
+WORLDS = (*EFFECTS, "half, with a trial", "half, in fair batches")
 
 
 def means(frame, world):
@@ -34,7 +34,10 @@ def means(frame, world):
 
 
 def write_logs(world, decisions, seed):
-    random, (world, _, with_trial) = np.random.default_rng(seed), world.partition(",")
+    random, (world, _, variant) = (
+        np.random.default_rng(list(f"{world}{seed}".encode())),
+        world.partition(", "),
+    )
 
     def people(count):
         frame = pl.DataFrame({name: random.random(count) for name in FEATURES})
@@ -50,12 +53,25 @@ def write_logs(world, decisions, seed):
         "budgets": {"cash": SHARE * decisions},
         "arms": {arm: {"cost": {"cash": cost}} for cost, arm in enumerate(arms)},
     }
-    live = al.Campaign(settings)
-    for record, outcome in zip(frame.iter_rows(named=True), outcomes.tolist(), strict=True):
-        decision = live.decide(record)
-        live.observe(decision.id, outcome[arms.index(decision.arm)])
+    if variant == "in fair batches":
+        frame = frame.with_columns(needy=pl.col("need") + 2 * pl.col("noise") > 1.5)
+        rule = {"budget": "cash", "by": "needy", "shares": {"true": 0.5, "false": 0.5}}
+        settings["fairness"] = [rule]
+        live = al.Campaign(settings)
+        for batch in frame.with_row_index("id").iter_slices(decisions // 20):
+            given = live.assign(batch)
+            live.observe_many(
+                given.with_columns(
+                    reward=outcomes[batch["id"], 1 * (given["arm"] == "call").to_numpy()]
+                )
+            )
+    else:
+        live = al.Campaign(settings)
+        for record, outcome in zip(frame.iter_rows(named=True), outcomes.tolist(), strict=True):
+            decision = live.decide(record)
+            live.observe(decision.id, outcome[arms.index(decision.arm)])
     logs = [live.export()]
-    if with_trial:
+    if variant == "with a trial":
         frame, outcomes = people(int(TRIAL * decisions))
         given = random.integers(0, len(arms), len(frame))
         reward = outcomes[range(len(frame)), given]
@@ -92,7 +108,7 @@ def measure(world, decisions, seeds):
 
 def main(
     *,
-    runs: int = 200,
+    runs: int = 100,
     decisions: int = 20_000,
     first_seed: int = 3000,
     worlds: tuple[str, ...] = WORLDS,

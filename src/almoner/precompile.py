@@ -122,6 +122,7 @@ def _miniature(spec: Spec) -> Spec:
         spec,
         horizon=_HORIZON,
         id=None,
+        unit=None,
         end=None,
         wait=None,
         budgets=spec.budgets if spec.fallback.free else dict.fromkeys(spec.budgets, 1e50),

@@ -92,6 +92,18 @@ def test_a_policy_can_be_a_column(files, capsys):
     assert "log.csv, row 2, area: " in capsys.readouterr().err
 
 
+def test_logs_are_joined_and_rivals_and_targets_named(files, capsys):
+    paired = as_json(
+        capsys, "evaluate", *files, files[1], "--arm", "call", "--against-arm", "nothing"
+    )
+    assert paired["log"]["used"] == 10_000
+    assert paired["difference"]["spend"][MARKUP]["value"] == 1
+    main(["frontier", *files, "--scales", "0", "--target", "0.3"])
+    assert re.search(
+        r"A budget of about \d+ for .* reaches 30.0% in “came”", capsys.readouterr().out
+    )
+
+
 def test_a_warm_start_is_kept_and_happens_once(files, tmp_path, capsys):
     store = tmp_path / "campaign.db"
     assert as_json(capsys, "apply", files[0], "--store", str(store))["created"]

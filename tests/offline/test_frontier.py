@@ -30,7 +30,7 @@ def test_each_budget_is_spent_and_earns_about_the_optimum(world, result):
 
 def test_the_worth_of_money_is_the_slope_of_the_optimum(world, result):
     step = next(step for step in result.budgets["cash"] if step.total == 800)
-    slope = (best(world, 0.6, 0.02).reward - best(world, 0.4, 0.02).reward) / 0.2
+    slope = (best(world, 0.5, 0.02).reward - best(world, 0.4, 0.02).reward) / 0.1
     assert 0 < step.worth.interval[0] < slope < step.worth.interval[1]
 
 
@@ -80,3 +80,50 @@ def test_a_rows_outcome_has_no_say_in_its_own_arm(world):
     same = (fit.best(fit.own)[0] == other.best(other.own)[0]).all(axis=1)
     assert same[inside].all()
     assert not same[~inside].all()
+
+
+def test_the_headline_is_what_targeting_adds_to_the_lottery(world, result):
+    nothing, call, _ = world.means(world.log(seed=9)["need"].to_numpy()).mean(axis=0)
+    own, lottery = result.campaign, 0.6 * nothing + 0.4 * call
+    assert own.lottery.interval[0] < lottery < own.lottery.interval[1]
+    low, high = own.lift["lottery"].interval
+    assert 0 < low < best(world, 0.4, 0.02).reward - lottery < high
+    headline = (
+        f"Targeting beats a lottery with the same money by {100 * own.lift['lottery'].value:.2f}"
+    )
+    assert frontier_answer(result)[0].startswith(f"{headline} points")
+
+
+def test_finding_the_one_good_arm_is_not_targeting(world):
+    luck = np.random.default_rng(1).random(10_000)
+    log = world.log(10_000).with_columns(
+        came=pl.Series(luck) < 0.2 + 0.3 * (pl.col("given") == "call")
+    )
+    found = al.frontier(world.campaign(fairness=[]), log, scales=[])
+    assert found.campaign.lift["random"].interval[0] > 0
+    assert frontier_answer(found)[0].startswith(
+        "This log cannot tell targeting apart from a lottery"
+    )
+
+
+def test_the_budget_that_reaches_a_target(world, result):
+    target = result.budget_for(best(world, 0.25, 0.02).reward)
+    assert target.least < 500 < target.enough
+    assert target.total == pytest.approx(500, rel=0.15)
+    assert result.budget_for(0.1).total == 0
+    assert result.budget_for(0.9).least is None
+    with pytest.raises(al.InputError, match="from 0 to 1, not 35"):
+        result.budget_for(35)
+
+
+def test_each_group_has_its_lift_and_two_policies_their_difference(world):
+    log = world.log(unequal=True)
+    means, south = world.means(log["need"].to_numpy()), (log["area"] == "south").to_numpy()
+    result = al.evaluate(world.campaign(), log, "visit", against={"visit": 0.9, "call": 0.1})
+    for group, rows in zip(result.fairness[0].groups.values(), (~south, south), strict=True):
+        low, high = group.lift.interval
+        assert low < (means[rows, 2] - means[rows, 0]).mean() < high < low + 0.06
+    low, high = result.difference.reward.interval
+    assert low < 0.1 * (means[:, 2] - means[:, 1]).mean() < high
+    assert high - low < 0.2 * np.ptp(result.reward.doubly_robust.interval)
+    assert result.difference.spend["cash"].value == pytest.approx(0.1)

@@ -48,7 +48,7 @@ def test_no_number_is_given_without_probabilities(world, method):
         method(world.campaign(log={"arm": "given"}), world.log(100))
 
 
-@pytest.mark.parametrize("method", [al.replay, al.frontier])
+@pytest.mark.parametrize("method", [al.replay, al.frontier, al.evaluate])
 def test_no_number_is_given_without_overlap(world, method):
     log = world.log()
     with pytest.raises(al.InputError, match=r"no usable row has the arm 'visit'|times as often"):

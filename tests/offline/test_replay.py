@@ -56,6 +56,14 @@ def test_the_lottery_is_the_best_arm_for_the_money(world, result):
     assert 0 < result.lift["lottery"].interval[0] < result.lift["random"].interval[0]
 
 
+def test_each_group_has_its_lift(world, result):
+    people = world.log(seed=1)
+    for area, group in result.policies["lottery"].fairness[0].groups.items():
+        nothing, call, _ = world.means(people.filter(area=area)["need"].to_numpy()).mean(axis=0)
+        low, high = group.lift.interval
+        assert low < 0.4 * (call - nothing) < high < low + 0.06
+
+
 def test_the_lottery_keeps_caps_on_costs_that_vary(world):
     arms = {"nothing": {}, "call": {"cost": {"cash": {"field": "fare"}}}}
     layout = {"arm": "given", "probability": {"nothing": 1 / 3, "call": 1 / 3}}

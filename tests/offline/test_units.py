@@ -38,6 +38,14 @@ def test_a_sham_drawn_per_room_has_no_lift_in_replay(world):
     assert np.mean([lift.value for lift in lifts]) < 0.03
 
 
+def test_a_log_of_large_units_names_a_horizon_that_works(world):
+    campaign, log = world.campaign(unit="room", fairness=[]), world.classrooms(0)
+    with pytest.raises(al.InputError, match="too short") as refusal:
+        al.replay(campaign, log)
+    horizon = int(str(refusal.value).split("--horizon ")[1].split(",")[0])
+    assert al.replay(campaign, log, horizon=horizon).horizon >= 200
+
+
 def test_rows_repeated_by_a_join_are_not_new_evidence(world):
     campaign, log = world.campaign(horizon=500, budgets={"cash": 200}), world.log(3000)
     once = log.with_row_index("id")

@@ -65,7 +65,12 @@ def evaluate(
     if hasattr(policy, "arms_for") or hasattr(against, "arms_for"):  # It may ask for any column.
         vectors = [name for name, feature in spec.features.items() if feature.size]
         source = [read_table(one, vectors=vectors) for one in sources_of(log)]
-    fit = CrossFit(spec, source, seed)
+    return judge(CrossFit(spec, source, seed), policy, against, log)
+
+
+def judge(fit: CrossFit, policy: Any, against: Any, log: Any) -> Evaluation:
+    """`log` is the log as the user gave it, for its labels."""
+    spec = fit.spec
     warnings = fit.warnings + [_SEEN] * any(isinstance(p, Campaign) for p in (policy, against))
     blind = None
     if policy is None:

@@ -121,9 +121,12 @@ class Log:
                     check_cover(weights, weights.max(), f"the arm {name!r}", self.units[trial])
 
 
-def supported_horizon(rows: int, least: float) -> int:
-    """Matches are binomial, at the least probability; this is five deviations below their mean."""
-    return max(int(rows * least - 5 * math.sqrt(rows * least * (1 - least))), 0)
+def supported_horizon(rows: int, least: float, unit_size: float = 1.0) -> int:
+    """Five deviations below the mean number of matches, if each unit's rows match together.
+
+    `unit_size` is the size of the average row's unit.
+    """
+    return max(int(rows * least - 5 * math.sqrt(unit_size * rows * least * (1 - least))), 0)
 
 
 def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:

@@ -140,7 +140,12 @@ class _Replayer:
 
     def _too_short(self, reached: int) -> InputError:
         log, wanted = self.log, self.state.spec.horizon
-        supported = min(supported_horizon(len(log), self.least), int(0.95 * reached))
+        unit_size = float(np.bincount(log.units)[log.units].mean())
+        # With a few large units that bound is 0, but a quarter of the mean is seldom missed.
+        safe = max(
+            supported_horizon(len(log), self.least, unit_size), int(len(log) * self.least / 4)
+        )
+        supported = min(safe, int(0.95 * reached))
         mend = (
             f"the largest horizon that it supports is {supported}; pass --horizon {supported}, "
             "which scales the budgets too"

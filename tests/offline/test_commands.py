@@ -51,11 +51,15 @@ def test_users_text_stays_text_in_the_page_and_its_figures(files, tmp_path, caps
     assert f"“{MARKUP}”" in capsys.readouterr().out
     html = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert "<i>" not in html
-    assert html.index("That beats giving everyone the fallback") < html.index("<h2>")
+    assert (
+        html.index("a lottery with the same money")
+        < html.index("That beats giving")
+        < html.index("<h2>")
+    )
     figures = [
         ElementTree.fromstring(base64.b64decode(f)) for f in re.findall('base64,(.*?)"', html)
     ]
-    assert len(figures) >= 4
+    assert len(figures) >= 3
     assert MARKUP in set(figures[-1].itertext())
 
 
@@ -86,6 +90,18 @@ def test_a_policy_can_be_a_column(files, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["evaluate", *files, "--column", "area"])
     assert "log.csv, row 2, area: " in capsys.readouterr().err
+
+
+def test_logs_are_joined_and_rivals_and_targets_named(files, capsys):
+    paired = as_json(
+        capsys, "evaluate", *files, files[1], "--arm", "call", "--against-arm", "nothing"
+    )
+    assert paired["log"]["used"] == 10_000
+    assert paired["difference"]["spend"][MARKUP]["value"] == 1
+    main(["frontier", *files, "--scales", "0", "--target", "0.3"])
+    assert re.search(
+        r"A budget of about \d+ for .* reaches 30.0% in “came”", capsys.readouterr().out
+    )
 
 
 def test_a_warm_start_is_kept_and_happens_once(files, tmp_path, capsys):

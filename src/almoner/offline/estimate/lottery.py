@@ -1,0 +1,63 @@
+"""The rival that targeting has to beat: the best arm, or mix of arms, given at random."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import linprog
+
+from almoner.offline.estimate.estimators import Floats, Ints
+from almoner.offline.logs.reader import Log
+
+
+class ArmMeans(NamedTuple):
+    """Per arm: its mean reward and costs, and whether there were rows to take them from."""
+
+    rewards: Floats
+    costs: Floats
+    tried: NDArray[np.bool_]
+
+
+def best_mix(means: ArmMeans, sign: int, budgets: Floats, offered: NDArray[np.bool_]) -> Floats:
+    """The chances m that maximise Σₐ mₐ·gainₐ, subject to Σₐ mₐ·costₐ ≤ each budget per decision.
+
+    If no mix keeps the budgets, it is the cheapest arm alone.
+    """
+    gains, costs, offered = sign * means.rewards, means.costs, offered & means.tried
+    dearest = np.where(costs.any(axis=0), costs.max(axis=0), 1.0)
+    solved = linprog(
+        (gains.min() - gains) / (np.ptp(gains) or 1.0),
+        A_ub=(costs / dearest).T,
+        b_ub=budgets / dearest,
+        A_eq=np.ones((1, len(gains))),
+        b_eq=[1.0],
+        bounds=[(0, int(open_)) for open_ in offered],
+    )
+    cheapest = np.arange(len(gains)) == sizes(costs, budgets, offered).argmin()
+    chances = np.asarray(solved.x if solved.success else cheapest, np.float64)
+    mix: Floats = np.where(chances > 1e-9, chances, 0.0)
+    return mix / float(mix.sum())
+
+
+def sizes(costs: Floats, budgets: Floats, offered: NDArray[np.bool_]) -> Floats:
+    """Each arm's costs in one number, as shares of the budgets; infinite if it is retired."""
+    return np.where(offered, (costs / np.where(budgets > 0, budgets, 1.0)).sum(axis=-1), np.inf)
+
+
+def arm_means(log: Log, rows: Ints, n_arms: int) -> ArmMeans:
+    """By self-normalised weights on these rows."""
+    rows = rows[log.arms[rows] >= 0]
+    arms, weights = log.arms[rows], 1 / log.probabilities[rows]
+    totals = np.bincount(arms, weights, n_arms)
+    columns = np.column_stack([log.rewards[rows], log.costs[rows]])
+    sums = np.column_stack([np.bincount(arms, weights * of, n_arms) for of in columns.T])
+    means = sums / np.where(totals > 0, totals, 1.0)[:, None]
+    return ArmMeans(means[:, 0], means[:, 1:], totals > 0)
+
+
+def held_out_means(log: Log, folds: list[Ints], n_arms: int) -> list[ArmMeans]:
+    """For each fold, from the others: the best mix on a fold's own rows would be flattered."""
+    return [
+        arm_means(log, np.concatenate(folds[:index] + folds[index + 1 :]), n_arms)
+        for index in range(len(folds))
+    ]

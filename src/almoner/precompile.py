@@ -13,7 +13,7 @@ from msgspec.structs import replace
 import almoner
 from almoner.campaign.file import read_spec
 from almoner.campaign.file.log import LogColumns
-from almoner.campaign.file.spec import Feature, Spec
+from almoner.campaign.file.spec import Feature, Limit, Spec
 from almoner.errors import InputError
 from almoner.models.adaptive.model import Adaptive
 from almoner.policies.catalogue import learners
@@ -114,6 +114,7 @@ def precompile_campaign(original: Spec) -> None:
 
 def _miniature(spec: Spec) -> Spec:
     """The same kinds of policy, reward and cost, with fields that are easy to make up."""
+    own_pacer = (spec.policy or {}).get("pacer", {}).get("name", "Resolved") != "Resolved"
     rules = [
         replace(rule, by=f"made-up group {index}", tolerance=1e50)
         for index, rule in enumerate(spec.fairness)
@@ -123,9 +124,13 @@ def _miniature(spec: Spec) -> Spec:
         horizon=_HORIZON,
         id=None,
         unit=None,
+        start=None,
         end=None,
         wait=None,
-        budgets=spec.budgets if spec.fallback.free else dict.fromkeys(spec.budgets, 1e50),
+        budgets=spec.totals if spec.fallback.free else dict.fromkeys(spec.budgets, 1e50),
+        arms={name: replace(arm, only_if=None) for name, arm in spec.arms.items()},
+        # One limit brings all that a calendar needs, unless another pacer was asked for.
+        limits=(Limit(arms=tuple(spec.arms), at_most=1e50),) * (spec.scheduled and not own_pacer),
         features={"made-up feature": Feature(range=(0, 1))} if spec.features else {},
         fairness=tuple(rules),
         log=LogColumns(arm="made-up arm", probability=dict.fromkeys(spec.arms, 1 / len(spec.arms))),
@@ -143,6 +148,7 @@ def _made_up_log(spec: Spec) -> "pl.DataFrame":
     for arm in spec.arms.values():
         for budget, cost in arm.cost.items():
             if cost.amount is None:
-                columns[cost.field or cost.reported or budget] = np.zeros(rows)
+                fields = cost.source, cost.max is not None and (cost.reported or budget)
+                columns |= {field: np.zeros(rows) for field in fields if field}
     columns |= {field: np.ones(rows) for field in spec.values.values() if isinstance(field, str)}
     return pl.DataFrame(columns)

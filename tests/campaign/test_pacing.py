@@ -127,8 +127,9 @@ def test_money_is_spent_only_where_it_clears_min_return(effect, least, most):
     spec = PLAIN | {"horizon": 20_000, "budgets": {"cash": {"total": 5000, "min_return": 0.2}}}
     means = np.tile([0.2, 0.2 + effect], (100, 1))
     problem = al.problems.from_campaign(spec, pl.DataFrame({"x": np.linspace(0, 1, 100)}), means)
-    pulls = al.simulate(problem, {"ours": al.Campaign(spec)}, 20_000, runs=3).runs["ours"].pulls
-    assert (least <= pulls[:, 1] / 5000).all() and (pulls[:, 1] / 5000 <= most).all()
+    for seed in range(3):
+        pulls = al.simulate(problem, {"ours": al.Campaign(spec)}, 20_000, 1, seed).pulls()
+        assert least <= pulls["pulls"][1] / 5000 <= most
 
 
 def test_weekly_files_share_a_months_money():

@@ -58,7 +58,7 @@ def test_a_busy_evening_and_a_quiet_weekend_are_foreseen():
     friday = 24 * 18
     traffic = seen(time for time in arrivals(0, 19) if time < friday + 17)
     for until in friday + 24, friday + 72, friday + 24 * 12:
-        forecast = traffic.expected(friday + 17, until, 0, None)
+        forecast = traffic.forecast(friday + 17, 0, None)(until)
         assert forecast == pytest.approx(truth(friday + 17, until), rel=0.15)
 
 
@@ -73,17 +73,17 @@ def test_a_busy_evening_and_a_quiet_weekend_are_foreseen():
     ids=["pause", "early trial", "late trial", "stray"],
 )
 def test_idle_time_and_stray_clocks_do_not_set_the_pace(before):
-    forecast = seen(before).expected(24 * 63, 24 * 70, 0, None)
+    forecast = seen(before).forecast(24 * 63, 0, None)(24 * 70)
     assert forecast == pytest.approx(truth(24 * 63, 24 * 70), rel=0.08)
 
 
 def test_traffic_that_comes_one_day_a_week_is_no_pause():
     times = [24 * 7 * week + 9 + i / 100 for week in range(4) for i in range(500)]
-    assert seen(times).expected(24 * 28, 24 * 42, 0, None) == pytest.approx(1000, rel=0.2)
+    assert seen(times).forecast(24 * 28, 0, None)(24 * 42) == pytest.approx(1000, rel=0.2)
 
 
 def test_the_plan_is_the_first_guess():
-    assert Traffic().expected(0.0, 240.0, 0, Plan(3000, 720.0)) == pytest.approx(1000)
+    assert Traffic().forecast(0.0, 0, Plan(3000, 720.0))(240.0) == pytest.approx(1000)
 
 
 @pytest.mark.parametrize(
@@ -101,4 +101,4 @@ def test_files_are_expected_at_their_usual_spacing(days, until, more):
     for day in days[:-1]:
         for left in range(99, -1, -1):
             traffic.note(24 * day + 9.5, left)
-    assert traffic.expected(24 * days[-1] + 8, 24 * until, 100, None) == 100 * (1 + more)
+    assert traffic.forecast(24 * days[-1] + 8, 100, None)(24 * until) == 100 * (1 + more)

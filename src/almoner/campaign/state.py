@@ -81,7 +81,7 @@ class State:
             return
         drawing, lines, done = events[0].ticket.arm == UNDRAWN, self._lines, 0
         before = self.snapshot() if drawing and self.spec.may_refuse else None
-        if drawing and not self.schedule and self.rounds + queued > (self.spec.horizon or 0):
+        if drawing and not self.schedule and self.rounds + queued > self.spec.planned:
             for event in events:  # A file that runs past the horizon is paced as a whole.
                 event.ticket.horizon = float(self.rounds + queued)
         runs = (

@@ -13,6 +13,7 @@ def replay(
     *,
     runs: int = 20,
     horizon: int | None = None,
+    time: str | None = None,
     seed: int | None = None,
     workers: int | None = None,
     report: Path | None = None,
@@ -30,6 +31,8 @@ def replay(
         How many shuffles of the log to replay.
     horizon
         Replay this many decisions, with the budgets scaled in proportion.
+    time
+        The log's column of times. Its rows then come in that order, and on that clock.
     seed
         By default, the campaign's.
     workers
@@ -43,7 +46,14 @@ def replay(
     check_target(report, PAGE, campaign, log)
     with progress("Replaying", runs) as advance:
         result = almoner.replay(
-            campaign, log, runs, horizon=horizon, seed=seed, workers=workers, progress=advance
+            campaign,
+            log,
+            runs,
+            horizon=horizon,
+            time=time,
+            seed=seed,
+            workers=workers,
+            progress=advance,
         )
     if report:
         almoner.replay_page(result).save(report)

@@ -18,12 +18,14 @@ from almoner.models.request import Request, Shape
 
 # The sample is thinned until it reaches this many hours back, and less again past the second.
 _REACH, _FARTHEST = 8 * 24.0, 11 * 24.0
-# Each decision has this many of its rows scored afresh, so all are within this many decisions.
+# Each decision or outcome has this many rows scored afresh, so all are within this many decisions.
 _RESCORED, _CYCLE = 6, 500
 # Prices are solved at least and at most this often, and at once if an allowance moves this much.
 _SHORTEST, _LONGEST, _MOVED = 8.0, 400.0, 0.2
 # From one toll of a demand curve to the next.
-_RATIO = 1.4
+_RATIO = 1.15
+# Prices and curves are solved in turn at most this often, until the prices move by less than this.
+_TURNS, _SETTLED = 6, 0.03
 
 
 class SeasonalPrices(ResolvedPrices):
@@ -40,11 +42,15 @@ class SeasonalPrices(ResolvedPrices):
     stride: float
     skipped: float
     cursor: int  # The last row to be scored afresh.
+    learned: int  # The outcomes that the model had seen by then.
     seasons: Seasons
     weights: Scratch
     tolls: Scratch  # Per row and limit.
     net: Scratch
-    allowances: Scratch
+    units: Scratch
+    allowances: Scratch  # Per constraint, like the next two.
+    before: Scratch
+    own_weights: Scratch
 
     def __init__(self, constraints: Constraints, rows: int, shape: Shape, n_limits: int) -> None:
         super().__init__(constraints, rows, shape)
@@ -52,7 +58,8 @@ class SeasonalPrices(ResolvedPrices):
         self.counts, self.weights = np.zeros((2, len(self.scores)))
         self.stride, self.seasons, self.net = 1.0, Seasons(), np.zeros(shape.n_arms)
         self.tolls = np.zeros((len(self.scores), n_limits))
-        self.allowances = np.zeros(len(self.values))
+        self.allowances, self.before, self.own_weights = np.zeros((3, len(self.values)))
+        self.units = np.zeros(shape.n_budgets)
 
     @kernel
     def step(
@@ -60,13 +67,16 @@ class SeasonalPrices(ResolvedPrices):
     ) -> None:
         kept = self._sample(request)
         rescored = min(max(int(EFFORT / _CYCLE / scorer.learner.model.effort()), 1), _RESCORED)
+        outcomes = scorer.learner.model.observations - self.learned
+        rescored, self.learned = rescored * max(outcomes, 1), self.learned + outcomes
         for turn in range(-1 if kept >= 0 else 0, min(rescored, self._held() - 1)):
             self.cursor = (self.cursor + (turn >= 0)) % self._held()
             row = self.cursor if turn >= 0 else kept
             self.window.load(row, self.recalled)
             self.appraise(books, scorer, self.scores[row], self.costs[row], random)
         books.allow(self.allowances)
-        due, hours, nearest = books.rounds >= self.next_solve, math.inf, math.inf
+        hours, nearest = math.inf, math.inf
+        due = books.rounds >= self.next_solve or rescored > max(self._held() / 8, _RESCORED)
         for budget in range(len(costs)):
             self.squares[budget] += costs[budget] ** 2
             now, then = max(self.allowances[budget], 0.0), self.plans[budget]
@@ -75,7 +85,9 @@ class SeasonalPrices(ResolvedPrices):
             hours = min(hours, request.terms[budget_terms(budget) + HOURS])
             nearest = min(nearest, books.remaining(budget))
         if due:
-            self._solve(books, scorer, request.terms, hours)
+            for _ in range(_TURNS):
+                if self._solve(books, scorer, request.terms, hours):
+                    break
             for budget in range(len(costs)):
                 self.plans[budget] = max(self.allowances[budget], 0.0)
             wait = min(max(nearest / 5, _SHORTEST), _LONGEST, 1 + self.age(books) / 8)
@@ -120,17 +132,24 @@ class SeasonalPrices(ResolvedPrices):
             self.counts[row] = self.counts[2 * row] + self.counts[2 * row + 1]
 
     @kernel
-    def _solve(self, books: Books, scorer: Scorer, terms: Floats, hours: float) -> None:
-        dual, window, limits = self.dual, self.window, books.limits
+    def _solve(self, books: Books, scorer: Scorer, terms: Floats, hours: float) -> bool:
+        """Returns whether another turn would change little."""
+        dual, window, limits, tolled = self.dual, self.window, books.limits, False
         dual.clear()
         copy(self.costs[: self._held()], dual.costs)
         for row in range(self._held()):
+            capped = False
             for limit in range(len(limits.firsts)):
                 met = terms if limits.lasting[limit] else window.terms[row]
                 self.tolls[row, limit] = limits.toll(limit, met)
+                tolled |= self.tolls[row, limit] != 0.0
+                capped |= limits.whole[limit] and self.tolls[row, limit] > 0.0
             self._take_tolls(limits, row, terms, -1, dual.scores[row])
+            if capped:
+                self._fix_choice(row)
             dual.append(self.constraints, window.n_arms[row], window.groups[row])
         self._weigh(terms[HOUR], hours, dual.weights)
+        copy(self.values, self.before)
         self.reprice(books, scorer)
         for cell in range(dual.n_cells):
             self.constraints.unit_prices(
@@ -139,6 +158,24 @@ class SeasonalPrices(ResolvedPrices):
         for limit in range(len(limits.firsts)):
             self._weigh(terms[HOUR], terms[limits.firsts[limit] + LIMIT_HOURS], self.weights)
             self._trace_demand(limits, limit, terms)
+        settled = True
+        for budget in range(self.n_budgets if tolled else 0):
+            settled &= (
+                abs(self.values[budget] - self.before[budget]) <= _SETTLED * self.before[budget]
+            )
+        return settled
+
+    @kernel
+    def _fix_choice(self, row: int) -> None:
+        """Where a cap sets the spending, its toll would take up any change of the price."""
+        scores, units, best, top = self.dual.scores[row], self.units, 0, -math.inf
+        self.constraints.weigh(self.window.groups[row], self.own_weights)
+        self.constraints.unit_prices(self.values, self.own_weights, units)
+        for arm in range(len(scores)):
+            net = scores[arm] - dot(self.costs[row, arm], units, len(units))
+            best, top = (arm, net) if net > top else (best, top)
+        for arm in range(len(scores)):
+            scores[arm] = scores[arm] if arm == best else -math.inf
 
     @kernel
     def _weigh(self, now: float, hours: float, weights: Floats) -> None:

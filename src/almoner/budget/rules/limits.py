@@ -17,7 +17,7 @@ FORCED, LIMITED = -4, -5
 DECISIONS = -1  # In place of the budget that a limit counts.
 
 # A demand curve is known at 0, and at this many tolls on either side.
-STEPS = 20
+STEPS = 48
 # A floor is forced once the requests to come might bring less than this many times what it lacks,
 # or fall short by this many standard deviations.
 _SLACK, _DEVIATIONS = 1.5, 4.0
@@ -55,6 +55,7 @@ class Limits(NoLimits):
     keyed: Final[Flags]  # Whether its demand is per request that it counts, or per request.
     lasting: Final[Flags]  # Whether its present period lasts as long as the budgets'.
     floored: Final[Flags]
+    whole: Final[Flags]  # Whether it is a shorter cap on all of a budget's money.
     tolls: Floats  # Rising, with 0 in the middle.
     demands: Floats
     reach: Floats  # The most use that can be had per request; NaN until the first curve.
@@ -67,6 +68,7 @@ class Limits(NoLimits):
     ) -> None:
         self.firsts, self.budgets, self.arms = firsts, budgets, arms
         self.keyed, self.lasting, self.floored = keyed, lasting, floored
+        self.whole = (budgets != DECISIONS) & arms.all(axis=1) & ~lasting
         self.tolls, self.demands = np.zeros((2, len(firsts), 2 * STEPS + 1))
         self.binding, self.bound = np.zeros((2, len(firsts)))
         self.reach = np.full(len(firsts), np.nan)
@@ -82,14 +84,17 @@ class Limits(NoLimits):
     def toll(self, limit: int, terms: Floats) -> float:
         tolls, demands, first = self.tolls[limit], self.demands[limit], self.firsts[limit]
         wanted = min(max(demands[STEPS], terms[first + LEAST]), terms[first + MOST])
-        way, step = (1 if wanted < demands[STEPS] else -1), STEPS
-        while 0 < step < 2 * STEPS and way * (demands[step] - wanted) > 0.0:
-            step += way
-        passed = way * (wanted - demands[step])
-        if passed <= 0.0:
-            return float(tolls[step])
-        back = passed / abs(demands[step - way] - demands[step])
-        return float(tolls[step] + back * (tolls[step - way] - tolls[step]))
+        if wanted == demands[STEPS]:
+            return 0.0
+        way = 1 if wanted < demands[STEPS] else -1
+        near, far = STEPS, STEPS + way * STEPS
+        if way * (demands[far] - wanted) > 0.0:
+            return float(tolls[far])
+        while abs(far - near) > 1:
+            middle = (near + far) // 2
+            near, far = (middle, far) if way * (demands[middle] - wanted) > 0.0 else (near, middle)
+        share = (demands[near] - wanted) / (demands[near] - demands[far])
+        return float(tolls[near] + share * (tolls[far] - tolls[near]))
 
     @kernel
     def mask(

@@ -167,6 +167,11 @@ class Spec(Struct, frozen=True, kw_only=True):
         return next(iter(self.arms.values()))
 
     @property
+    def planned(self) -> int:
+        """The horizon, or 0 if there is none."""
+        return self.horizon or 0
+
+    @property
     def may_refuse(self) -> bool:
         """Whether a request can find every arm closed."""
         first = next(iter(self.arms))

@@ -1,7 +1,8 @@
 """Days, weeks, months, quarters and years in a time zone."""
 
 import math
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -10,6 +11,7 @@ from almoner.campaign.file.spec import Every
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 # 1970 began this many hours after a Monday did.
 _SINCE_MONDAY = 72
+_QUARTER_HOUR = 900  # Clocks change on one.
 
 
 class Period(NamedTuple):
@@ -36,11 +38,16 @@ class Calendar:
 
     def hour(self, at: float) -> float:
         """What the wall clock shows, in hours since a Monday began."""
-        offset = self.local(at).utcoffset() or timedelta()
-        return (at + offset.total_seconds()) / 3600 + _SINCE_MONDAY
+        return (at + _offset(self._zone, at // _QUARTER_HOUR)) / 3600 + _SINCE_MONDAY
 
     def local(self, at: float) -> datetime:
         return datetime.fromtimestamp(at, self._zone)
+
+
+@lru_cache(64)
+def _offset(zone: tzinfo, quarter: float) -> float:
+    moment = datetime.fromtimestamp(quarter * _QUARTER_HOUR, zone)
+    return (moment.utcoffset() or timedelta()).total_seconds()
 
 
 def _bounds(day: date, every: Every) -> tuple[date, date]:

@@ -1,6 +1,7 @@
 """What a request is told of the time ahead and of its limits, laid out as `budget.outlook` says."""
 
 import math
+from collections.abc import Callable
 from datetime import datetime
 from typing import NamedTuple
 
@@ -51,6 +52,7 @@ class Outlook:
         self._hour, self._plan = calendar.hour(self._from), None
         if spec.horizon is not None and self._from < self._end < math.inf:
             self._plan = Plan(spec.horizon - books.rounds, (self._end - self._from) / 3600)
+        self._expected: Callable[[float], float] | None = None
         self._known: dict[float, Ahead] = {}
 
     def ahead(self, every: Every | None, window: float = math.inf) -> Ahead:
@@ -114,10 +116,13 @@ class Outlook:
     def _forecast(self, until: float) -> Ahead:
         if until == math.inf:
             # With nothing to go by, a limit for all time is not paced.
-            left = (self._spec.horizon or 0) - self._made
+            left = self._spec.planned - self._made
             return Ahead(max(left, self._queued), math.inf)
         hour = self._calendar.hour(until)
-        requests = self._traffic.expected(self._hour, hour, self._queued, self._plan)
+        self._expected = self._expected or self._traffic.forecast(
+            self._hour, self._queued, self._plan
+        )
+        requests = self._expected(hour)
         return Ahead(requests + (not self._queued), max(hour - self._hour, 0.0))
 
     def _due(self, meter: Meter) -> float:

@@ -1,6 +1,7 @@
 """The forecast of requests that come one at a time."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -57,30 +58,25 @@ class Stream:
     """
 
     def __init__(self, table: Floats | None = None) -> None:
-        # By hour: how many came, and when the first did.
-        rows = [] if table is None else table.tolist()
-        self._hours: dict[int, list[float]] = {math.floor(at): [n, at] for n, at in rows}
-        self._fitted, self._fit = -math.inf, _BLANK
-
-    def __bool__(self) -> bool:
-        return bool(self._hours)
-
-    def table(self) -> Floats:
-        return np.array(list(self._hours.values()), np.float64)
+        # A row per busy hour, the oldest first: how many came, and when the first did.
+        self.table = np.zeros((0, 2)) if table is None else table.copy()
+        self._row, self._fitted, self._fit = -1, -math.inf, _BLANK
 
     def note(self, now: float) -> None:
-        self._hours.setdefault(hour := math.floor(now), [0.0, now])[0] += 1
-        if hour != self._fitted:
-            self._fitted = -math.inf
-            if len(self._hours) > _MEMORY:
-                del self._hours[next(iter(self._hours))]
+        hour = math.floor(now)
+        if hour != self._fitted or self._row < 0:
+            if (row := self._find(hour)) < 0:
+                self.table = np.vstack([self.table[1 - _MEMORY :], [0.0, now]])
+                row = len(self.table) - 1
+            self._row, self._fitted = row, hour if hour == self._fitted else -math.inf
+        self.table[self._row, 0] += 1
 
-    def expected(self, now: float, until: float, plan: Plan | None, asking: bool) -> float:
-        """The requests from `now` on. With `asking`, one has just come."""
+    def forecast(self, now: float, plan: Plan | None, asking: bool) -> Callable[[float], float]:
+        """The requests from `now` until any time. With `asking`, one has just come."""
         hour = math.floor(now)
         if hour != self._fitted:
-            self._fitted, self._fit = hour, self._refit(hour)
-        seen, first = self._hours.get(hour, (0.0, now))
+            self._fitted, self._fit, self._row = hour, self._refit(hour), self._find(hour)
+        seen, first = self.table[self._row].tolist() if self._row >= 0 else (0.0, now)
         fit = _BLANK if seen >= _LAUNCH * self._fit.total + _TRIAL else self._fit
         elapsed = max(now - (first if fit.resumed else hour), 0.0)
         own = fit.shape[hour % WEEK]
@@ -103,15 +99,23 @@ class Stream:
             level * (fit.exposure_today + exposed) + steadying
         )
         start = _running(fit, now) + max(0.9 * used - own * (now - hour), 0.0)
-        ahead = max(_running(fit, until) - start, 0.0)
-        today = min(max(_running(fit, (hour // DAY + 1) * DAY) - start, 0.0), ahead)
-        return level * (ahead + (surprise - 1.0) * today * (fit.hours >= DAY / 2))
+        today = _running(fit, (hour // DAY + 1) * DAY) - start if fit.hours >= DAY / 2 else 0.0
+
+        def expected(until: float) -> float:
+            ahead = max(_running(fit, until) - start, 0.0)
+            return level * (ahead + (surprise - 1.0) * min(max(today, 0.0), ahead))
+
+        return expected
+
+    def _find(self, hour: int) -> int:
+        return int(np.flatnonzero(np.floor(self.table[:, 1]) == hour).max(initial=-1))
 
     def _refit(self, present: int) -> _Fit:
-        busy = sorted((hour, *seen) for hour, seen in self._hours.items() if hour < present)
-        if not busy:
+        past = self.table[self.table[:, 1] < present]
+        if not len(past):
             return _BLANK
-        starts, counts, firsts = np.array(busy).T
+        counts, firsts = past[np.argsort(past[:, 1], kind="stable")].T
+        starts = np.floor(firsts)
         gaps = np.diff(starts, append=present).astype(np.int64)
         launch = _launch(starts, counts, gaps)
         if launch == len(starts):
@@ -131,9 +135,10 @@ class Stream:
         shape = _shape(hours, requests, exposure, 0.5 ** (ages / _SHAPE_LIFE))
         exposure, fading = exposure * shape[hours % WEEK], 0.5 ** (ages / _LEVEL_LIFE)
         today = hours // DAY == present // DAY
-        sums = [float(weights @ v) for weights in (fading, today) for v in (requests, exposure)]
+        (n, x), (n_today, x_today) = ((w @ requests, w @ exposure) for w in (fading, today))
         running = np.append(0.0, shape.cumsum()).tolist()
-        return _Fit(shape.tolist(), running, *sums, total, observed, bool(paused[-1]))  # type: ignore[call-arg, arg-type]
+        sums = float(n), float(x), float(n_today), float(x_today)
+        return _Fit(shape.tolist(), running, *sums, total, observed, bool(paused[-1]))
 
 
 def _running(fit: _Fit, time: float) -> float:
@@ -158,7 +163,8 @@ def _pauses(starts: Floats, gaps: Ints) -> Flags:
 
 
 def _shape(hours: Ints, requests: Floats, exposure: Floats, weights: Floats) -> Floats:
-    slots, days = hours % WEEK, np.unique(hours // DAY, return_inverse=True)[1]
+    slots, days = hours % WEEK, (np.diff(hours // DAY, prepend=hours[0] // DAY) > 0).cumsum()
+    times = slots % DAY
 
     def ratios(cells: Ints, size: int, expected: Floats, prior: float) -> Floats:
         found, usual = (np.bincount(cells, weights * v, size) for v in (requests, expected))
@@ -166,9 +172,9 @@ def _shape(hours: Ints, requests: Floats, exposure: Floats, weights: Floats) -> 
 
     by_hour = np.ones(DAY)
     for _ in range(3):
-        levels = ratios(days, 0, exposure * by_hour[slots % DAY], 1e-9)[days]
-        by_hour = ratios(slots % DAY, DAY, exposure * levels, _HOUR_PRIOR)
-    exposure = exposure * by_hour[slots % DAY]
+        levels = ratios(days, 0, exposure * by_hour[times], 1e-9)[days]
+        by_hour = ratios(times, DAY, exposure * levels, _HOUR_PRIOR)
+    exposure = exposure * by_hour[times]
     mean = float(weights @ requests / (weights @ exposure))
     by_day = ratios(slots // DAY, 7, exposure * mean, _DAY_PRIOR + mean)
     shape = np.outer(by_day, by_hour).ravel() * ratios(slots, WEEK, exposure * levels, _SLOT_PRIOR)

@@ -1,7 +1,7 @@
 """How many requests are still to come: one at a time, and in files."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import pairwise
 from statistics import median_high, median_low
 from typing import Any
@@ -13,7 +13,7 @@ from almoner.campaign.schedule.stream import DAY, Plan, Stream
 
 # How many days with files are kept, and how many of the latest tell their usual size.
 _KEPT, _TELLING = 28, 5
-# A day's files were a trial if a later day's are this many times as large.
+# A day's files were a trial if another day brings this many times as many.
 _TRIAL = 20
 _WEEK = 7
 
@@ -41,33 +41,37 @@ class Traffic:
         if len(self._days) > _KEPT:
             del self._days[next(iter(self._days))]
 
-    def expected(self, now: float, until: float, queued: int, plan: Plan | None) -> float:
-        """The requests from `now` on, with the `queued` rows of a file among them."""
+    def forecast(self, now: float, queued: int, plan: Plan | None) -> Callable[[float], float]:
+        """The requests from `now` until any time, the `queued` rows of a file among them."""
+        if not (self._days or queued):
+            return self._stream.forecast(now, plan, True)
         today = int(now // DAY)
         days = {day: counts for day, counts in sorted(self._days.items()) if day <= today}
         if queued:
             rows, files = days.get(today, (0.0, 0.0))
             days[today] = [rows + queued, files + (not (self._unfinished and files))]
-        if until <= now:
-            return float(queued)
-        single = 0.0
-        if self._stream or not days:
-            single = self._stream.expected(now, until, None if days else plan, not queued)
-        largest = max((rows for rows, _ in days.values()), default=0.0)
-        days = {
-            d: counts
-            for d, counts in days.items()
-            if counts[0] * _TRIAL > max(largest, single / 50)
-        }
-        if plan is not None and len(days) < 2 and (self._days or queued):
-            planned = (plan.decisions - queued) * min((until - now) / plan.hours, 1.0)
-            return queued + max(single, planned)
-        return queued + single + (_more_files(days, today, until) if days else 0.0)
+        single = self._stream.forecast(now, None, not queued) if len(self._stream.table) else None
+        usual = max([single(now + DAY) if single else 0.0, *(rows for rows, _ in days.values())])
+        days = {day: counts for day, counts in days.items() if counts[0] * _TRIAL > usual}
+
+        def expected(until: float) -> float:
+            if until <= now:
+                return float(queued)
+            singly = single(until) if single else 0.0
+            if plan is not None and len(days) < 2:
+                planned = (plan.decisions - queued) * min((until - now) / plan.hours, 1.0)
+                return queued + max(singly, planned)
+            return queued + singly + (_more_files(days, today, until) if days else 0.0)
+
+        if days or not single:
+            return expected
+        alone = self._stream.forecast(now, plan, not queued)  # Every file was a trial.
+        return lambda until: queued + alone(until)
 
     def snapshot(self) -> dict[str, NDArray[Any]]:
         files = np.array([[day, *counts] for day, counts in self._days.items()], np.float64)
         arrays = {
-            "hours": self._stream.table(),
+            "hours": self._stream.table.copy(),
             "files": files,
             "open": np.array([self._unfinished]),
         }

@@ -15,14 +15,13 @@ from almoner.budget.rules.constraints import Constraints
 from almoner.budget.rules.parity import Parity
 from almoner.campaign.file import read_spec
 from almoner.campaign.file.spec import direction
-from almoner.campaign.state import State
 from almoner.models.request import Request
 from almoner.offline.estimate.estimators import Floats, certain
 from almoner.offline.estimate.evidence import Evidence, LiveEvidence
 from almoner.offline.estimate.lottery import ArmMeans, best_mix, held_out_means, sizes
 from almoner.offline.kernels import fit_and_predict, subtract_prices
-from almoner.offline.logs.joined import read_logs
 from almoner.offline.logs.units import check_units, split
+from almoner.offline.study import Study
 
 ADAPTIVE = (
     "An adaptive campaign wrote this log. It drew lots only where it was in doubt, so the figures "
@@ -52,13 +51,14 @@ class CrossFit:
     """The default model's expected reward and costs, for each fold from all the others."""
 
     def __init__(self, campaign: Any, source: Any, seed: int | None) -> None:
-        spec = replace(read_spec(getattr(campaign, "spec", campaign)), policy=None)
-        self.spec, self.state = spec, State(spec)
+        given = read_spec(getattr(campaign, "spec", campaign))
+        self.study = study = Study(replace(given, policy=None), source)
+        self.state, spec, log = study.state, study.state.spec, study.log
+        self.spec, self.log = spec, log
         self.sign = direction(spec.reward.better)
-        self.log = log = read_logs(self.state, source)
-        self.warnings = [ADAPTIVE] * log.reading.adaptive + log.reading.warnings
+        self.warnings = [ADAPTIVE] * log.reading.adaptive + log.reading.warnings + study.warnings
         self.own = Terms(
-            self.state.policy.budget / spec.horizon,
+            self.state.policy.budget / spec.planned,
             [rule.tolerance for rule in self.state.policy.parity],
         )
         shape, engine = self.state.shape, self.state.policy.engine
@@ -102,28 +102,31 @@ class CrossFit:
         binding = [i for i, tolerance in enumerate(terms.tolerances) if math.isfinite(tolerance)]
         rules = self.state.policy.parity
         parity = [Parity(rules[i].budget, rules[i].shares, terms.tolerances[i]) for i in binding]
-        constraints = Constraints(terms.budgets, parity, horizon=1)
-        chosen, all_prices = np.zeros(len(self.log), np.int64), []
+        chosen, all_prices, (open, least) = (
+            np.zeros(len(self.log), np.int64),
+            [],
+            self.study.openings,
+        )
         for fold in self.folds:
-            costs, groups = self.costs[fold], np.ascontiguousarray(self._groups[fold][:, binding])
+            costs, caps = self.study.with_limits(fold, self.costs[fold], terms.budgets)
+            constraints = Constraints(caps, parity, horizon=1)
+            groups = np.ascontiguousarray(self._groups[fold][:, binding])
             scores = self.sign * (self.rewards[fold] - self.rewards[fold, :1])
             scores += self._noise[fold] * (np.abs(scores).mean() or 1.0)
-            scores[:, ~self.state.encoder.offered] = -np.inf
+            scores = np.where(open[fold], scores - self.costs[fold] @ least, -np.inf)
             prices = np.zeros(len(constraints.caps))
             if len(prices):
                 some = slice(_PRICED_ROWS)
                 members = groups[some] if parity else None
                 try:
-                    prices = optimum(
-                        scores[some], costs[some], terms.budgets, parity, members
-                    ).prices
+                    prices = optimum(scores[some], costs[some], caps, parity, members).prices
                 except Infeasible:
-                    chosen[fold] = sizes(
-                        costs, self.own.budgets, self.state.encoder.offered
-                    ).argmin(axis=1)
+                    chosen[fold] = sizes(self.costs[fold], self.own.budgets, open[fold]).argmin(
+                        axis=1
+                    )
                     all_prices.append(np.full(len(terms.budgets), np.nan))
                     continue
-            room = np.zeros(len(prices)), np.zeros(len(terms.budgets))
+            room = np.zeros(len(prices)), np.zeros(len(caps))
             subtract_prices(constraints, prices, groups, costs, scores, *room)
             chosen[fold] = scores.argmax(axis=1)
             all_prices.append(prices[: len(terms.budgets)])
@@ -131,7 +134,8 @@ class CrossFit:
 
     def blind(self, budgets: Floats) -> Floats:
         """The cheapest arm, or a dearer one at random for as many as the budgets allow."""
-        costs, offered = self.costs.mean(axis=0), self.state.encoder.offered
+        openings, offered = self.study.openings, self.state.encoder.offered
+        costs = np.where(openings.open[:, :, None], self.costs, self.costs[:, :1]).mean(axis=0)
         dear = sizes(costs, self.own.budgets, offered)
         cheapest, dearer = dear.argmin(), offered & (dear > dear.min())
         paid = dearer if dearer.any() else offered
@@ -139,7 +143,7 @@ class CrossFit:
         share = max(np.min(spare[extra > 0] / extra[extra > 0], initial=1.0), 0.0)
         mixture = share * paid / paid.sum()
         mixture[cheapest] += 1 - share
-        return np.tile(mixture, (len(self.log), 1))
+        return openings.obeyed(np.tile(mixture, (len(self.log), 1)))
 
     def learn(self) -> tuple[Floats, Floats]:
         """`best` on the campaign's own terms. It may give any arm to anyone, so must a trial."""
@@ -150,8 +154,9 @@ class CrossFit:
         """The best mix of arms for these budgets, the same for everyone in a fold."""
         policy = np.zeros(self.rewards.shape)
         for fold, means in zip(self.folds, self._arm_means, strict=True):
-            policy[fold] = best_mix(means, self.sign, budgets, self.state.encoder.offered)
-        return policy
+            offers = self.study.openings.of_offers(means, self.sign)
+            policy[fold] = best_mix(offers, self.sign, budgets, self.state.encoder.offered)
+        return self.study.openings.obeyed(policy)
 
     def always(self, arm: int) -> Floats:
         return certain(np.full(len(self.log), arm), self.rewards.shape[1])

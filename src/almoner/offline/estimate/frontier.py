@@ -78,7 +78,7 @@ def trace(
         unanswered,
         {},
         fairness,
-        spec.horizon,
+        spec.planned,
         spec.reward.field,
         fit.log.reading,
         fit.warnings + [UNAFFORDABLE] * (not tracer.own.point.affordable),
@@ -111,7 +111,7 @@ class _Tracer:
         self, budget: int, multiples: list[float]
     ) -> tuple[list[BudgetStep], list[float]]:
         """The curve, and the totals past either end of it that the log cannot speak to."""
-        own, (name, total) = self.fit.own, list(self.fit.spec.budgets.items())[budget]
+        own, (name, total) = self.fit.own, list(self.fit.spec.totals.items())[budget]
 
         def terms(multiple: float) -> Terms:
             factors = np.where(np.arange(len(own.budgets)) == budget, max(multiple, 0.0), 1.0)
@@ -210,12 +210,12 @@ class _Tracer:
             return {name: float(f"{values[i] * scale:.12g}") for i, name in enumerate(spec.budgets)}
 
         point = Point(
-            by_budget(terms.budgets, spec.horizon),
+            by_budget(terms.budgets, spec.planned),
             reward.estimate(shared),
             rivals.get("lottery"),
             rivals.get("random"),
             lift,
-            by_budget([of.terms(policy).mean() for of in fit.spending], spec.horizon),
+            by_budget([of.terms(policy).mean() for of in fit.spending], spec.planned),
             by_budget(prices, 1.0),
             arm_shares(spec, policy.sum(axis=0)),
             arm_shares(spec, lottery.sum(axis=0)),

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from almoner.campaign.batches.sheets import STATUS
 from almoner.campaign.file.spec import Spec
 from almoner.errors import InputError
-from almoner.offline.draft.columns import differs_by_arm
+from almoner.offline.draft.dependence import differs_by_arm
 from almoner.offline.estimate.estimators import Floats, Ints
 from almoner.tables.table import Table
 

@@ -135,15 +135,18 @@ def supported_horizon(rows: int, least: float, unit_size: float = 1.0) -> int:
     return max(int(rows * least - 5 * math.sqrt(unit_size * rows * least * (1 - least))), 0)
 
 
-def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
-    """Rows with no arm, outcome or group are left out. Only `weighted` needs probabilities."""
+def read_log(state: "State", source: Any, *, weighted: bool = True, time: str | None = None) -> Log:
+    """Rows with no arm, outcome or group are left out. Only `weighted` needs probabilities.
+
+    A `time` column is loaded with the rest.
+    """
     spec, layout = state.spec, state.spec.log or _OWN_LAYOUT
     billed = [
-        cost.reported or cost.field for arm in spec.arms.values() for cost in arm.cost.values()
+        cost.reported or cost.source for arm in spec.arms.values() for cost in arm.cost.values()
     ]
     named = [layout.arm, layout.probability, spec.reward.field, *billed, *state.records.fields]
     named += ["probability", *exports.export_columns(spec), *unit_columns(spec)]
-    named += [*layout.strata, DROP_CHANCE]
+    named += [*layout.strata, DROP_CHANCE, time]
     whole = read_table(source, [name for name in named if isinstance(name, str)])
     column = layout.probability if isinstance(layout.probability, str) else "probability"
     adaptive = all(map(whole.has, (column, *exports.MARKS))) and bool(whole.filled("round").any())
@@ -185,7 +188,7 @@ def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
     for part, given in ((live, layout), (~live, stated)) if weighted else ():
         if part.any():
             chances[part] = read_probabilities(table.take(part), spec, given, arms[part])
-    rows = state.records.read_table(table)
+    rows = state.records.read_table(table, past=True)
     for fault in miscoded(spec, rows.values):
         if not weighted:  # A study stores nothing, but a warm start cannot be undone.
             raise InputError(f"{whole.name}, {fault}")
@@ -195,6 +198,8 @@ def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
     if weighted:
         _check_varies(whole.name, spec.reward.field, rewards, left_out[spec.reward.field])
         warnings += wrong_shares(spec, groups)
+        lacking = [flag for flag in state.records.flags if not table.has(flag)]
+        warnings += [f"The log has no column {flag!r}, so it counts as yes." for flag in lacking]
     reading = Reading(
         whole.name,
         len(whole),
@@ -282,7 +287,7 @@ def _costs(
         given = np.flatnonzero(arms == index)
         for name, cost in arm.cost.items() if len(given) else ():
             cells = given, list(spec.budgets).index(name)
-            known[cells] = table.take(given).numbers(cost.field) if cost.field else cost.declared
+            known[cells] = table.take(given).numbers(cost.source) if cost.source else cost.declared
             if cost.reported is not None:
                 reported[cells] = _bills(table.take(given), cost.reported)
             if cost.max is not None:

@@ -9,6 +9,7 @@ from almoner.offline.estimate.estimators import Ints
 from almoner.offline.estimate.lottery import arm_means, best_mix, held_out_means, sizes
 from almoner.offline.logs.reader import Log
 from almoner.offline.logs.units import split
+from almoner.offline.study import Openings
 
 if TYPE_CHECKING:
     from almoner.campaign.state import State
@@ -18,22 +19,27 @@ class LotteryRuns:
     """Each arm has a fixed number of places in each group, so a run takes that many of its rows."""
 
     def __init__(self, state: "State", log: Log, random: np.random.Generator) -> None:
-        self.log, self.horizon, self.totals = log, state.spec.horizon, state.policy.budget
+        self.log, self.horizon, self.totals = log, state.spec.planned, state.policy.budget
         budgets, offered = self.totals / self.horizon, state.encoder.offered
         folds, arms = split(log.units, random), np.maximum(log.arms, 0)
         sign, means = direction(state.spec.reward.better), held_out_means(log, folds, len(offered))
-        mixes = np.array([best_mix(of_fold, sign, budgets, offered) for of_fold in means])
+        openings, policy = Openings.of(state, log), np.zeros((len(log), len(offered)))
+        for fold, of_fold in zip(folds, means, strict=True):
+            policy[fold] = best_mix(openings.of_offers(of_fold, sign), sign, budgets, offered)
+        policy, cells = openings.obeyed(policy), np.zeros(len(log), np.int64)
         costs = arm_means(log, np.arange(len(log)), len(offered)).costs
-        self.cheapest = sizes(costs, budgets, offered).argmin()
-        # A row may take a place only so far as the lottery of its own fold gives its arm.
-        self.eligible = np.zeros(len(log))
-        for fold, mix in zip(folds, mixes / np.maximum(mixes.max(axis=0), 1e-12), strict=True):
-            self.eligible[fold] = mix[arms[fold]] * (log.arms[fold] >= 0)
-        cells = np.zeros(len(log), np.int64)
-        for groups in log.groups.T.astype(np.int64):
-            cells = np.unique(cells * (groups.max() + 1) + groups, return_inverse=True)[1]
+        self.cheapest = sizes(costs, budgets, openings.open.all(axis=0)).argmin()
+        for groups in np.hstack([log.groups, openings.open]).T.astype(np.int64):
+            if np.ptp(groups):
+                cells = np.unique(cells * (groups.max() + 1) + groups, return_inverse=True)[1]
         self.queues = cells * len(offered) + arms
-        self.shares = np.outer(np.bincount(cells) / len(log), mixes.mean(axis=0)).ravel()
+        self.shares = np.column_stack([np.bincount(cells, of) for of in policy.T]).ravel() / len(
+            log
+        )
+        # A row may take a place only so far as the lottery of its own fold gives its arm.
+        own, most = policy[np.arange(len(log)), arms] * (log.arms >= 0), np.zeros(len(self.shares))
+        np.maximum.at(most, self.queues, own)
+        self.eligible = own / np.maximum(most[self.queues], 1e-12)
 
     def run(self, order: Ints, random: np.random.Generator) -> Ints:
         """The rows that it matches among `order`; too few only if they or the money run out."""

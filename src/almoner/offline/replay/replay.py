@@ -1,5 +1,6 @@
 """What a campaign would have earned and spent on a randomised log."""
 
+import math
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,20 +14,24 @@ from almoner import checks
 from almoner.campaign.assembly import assemble
 from almoner.campaign.file import read_spec
 from almoner.campaign.file.spec import Spec
+from almoner.campaign.schedule.span import Span, needs_clock, scaled
 from almoner.campaign.state import State
 from almoner.errors import InputError
 from almoner.exploration.learner import Engine
 from almoner.models.request import Request
-from almoner.offline.estimate.estimators import Ints
+from almoner.offline.estimate.estimators import Floats, Ints
 from almoner.offline.kernels import match
 from almoner.offline.logs.reader import Log, read_log, supported_horizon
 from almoner.offline.logs.units import check_units, shuffled
+from almoner.offline.replay.clocked import ClockedRuns
 from almoner.offline.replay.lottery import LotteryRuns
 from almoner.offline.replay.result import Replay, summarise
 from almoner.offline.replay.run_errors import GroupErrors
 from almoner.offline.replay.tally import Tally, tally_run
+from almoner.tables.times import read_times
 
 MAX_RUNS = 10_000
+_UNLIMITED = "The lottery keeps the budgets and only_if, but not the [[limits]]."
 # Python regains control this often, so that a long run can be interrupted.
 _ROWS_PER_CALL = 200_000
 # Each thread holds a shuffle of its own; together they hold at most this many rows.
@@ -39,6 +44,7 @@ def replay(
     runs: int = 20,
     *,
     horizon: int | None = None,
+    time: str | None = None,
     seed: int | None = None,
     workers: int | None = None,
     progress: Callable[[], object] | None = None,
@@ -54,18 +60,27 @@ def replay(
     There are `runs` shuffles. `horizon` replaces the campaign's, and scales its budgets in
     proportion. `seed` is by default the campaign's. The numbers do not depend on `workers`.
     `progress` is called after each run.
+
+    Periods and limits run on a clock. `time` names the log's column of times, and the rows then
+    come in that order; otherwise the horizon's decisions come evenly over the campaign's span.
     """
     runs = checks.whole("runs", runs, 1, MAX_RUNS)
     threads = checks.whole("workers", os.cpu_count() or 1 if workers is None else workers, 1, 1024)
-    state = State(_rescaled(read_spec(getattr(campaign, "spec", campaign)), horizon))
-    root = np.random.default_rng(state.spec.seed if seed is None else checks.seed(seed))
-    past, done = read_log(state, log), list[dict[str, Tally]]()
+    given = read_spec(getattr(campaign, "spec", campaign))
+    past, done = read_log(State(given), log, time=time), list[dict[str, Tally]]()
     if past.reading.adaptive:
         raise InputError(
             f"{past.reading.name}: an adaptive campaign wrote this log, so replay is not valid: "
             "its rows are not independent, and a masked arm had no chance; use evaluate or frontier"
         )
-    replayer = _Replayer(state, past, int(root.integers(2**63)))
+    times = None if time is None else read_times(past.tables[0], time, given.timezone)
+    span = Span.of(given) if times is None else Span(times.min(), times.max() + 1e-3)
+    spec = _rescaled(given, past, horizon, times is not None)
+    state, clocked = State(span.summed(spec, spec.planned)), None
+    if needs_clock(spec):
+        clocked, threads = ClockedRuns(spec, past, span, times), 1
+    root = np.random.default_rng(state.spec.seed if seed is None else checks.seed(seed))
+    replayer = _Replayer(state, past, int(root.integers(2**63)), clocked, times)
     errors = GroupErrors(past, state.spec)
     pool = ThreadPoolExecutor(min(threads, max(_ROWS_IN_FLIGHT // len(past), 1)))
     try:
@@ -77,26 +92,31 @@ def replay(
     finally:
         replayer.stopped = True
         pool.shutdown(cancel_futures=True)
-    return summarise(state, past.reading, done, errors)
+    warnings = past.reading.warnings + [_UNLIMITED] * bool(spec.limits)
+    return summarise(state, replace(past.reading, warnings=warnings), done, errors)
 
 
-def _rescaled(spec: Spec, horizon: int | None) -> Spec:
-    if horizon is None:
-        return spec
-    horizon = checks.whole("horizon", horizon)
-    budgets = {name: total * horizon / spec.horizon for name, total in spec.budgets.items()}
-    return replace(spec, horizon=horizon, budgets=budgets)
+def _rescaled(spec: Spec, log: Log, horizon: int | None, logged_clock: bool) -> Spec:
+    """With no horizon, or on their own clock, the log's rows are the requests planned for."""
+    planned = len(log) if spec.horizon is None or (logged_clock and spec.renews) else spec.horizon
+    if horizon is None and planned != spec.horizon:
+        size = float(np.mean(np.bincount(log.units)[log.units]))
+        horizon = max(supported_horizon(len(log), float(log.probabilities.min()), size), 1)
+    return spec if horizon is None else scaled(spec, planned, checks.whole("horizon", horizon))
 
 
 class _Replayer:
-    def __init__(self, state: State, log: Log, seed: int) -> None:
+    def __init__(
+        self, state: State, log: Log, seed: int, clocked: ClockedRuns | None, times: Floats | None
+    ) -> None:
         self.state, self.log, self.seed, self.stopped = state, log, seed, False
+        self.clocked, self.times = clocked, times
         with log.named():
             check_units(log.units, state.spec)
         log.check_every_arm(state.spec)
         self.least = float(log.probabilities.min())
-        if state.spec.horizon > len(log) * self.least:
-            raise self._too_short(state.spec.horizon)
+        if state.spec.planned > len(log) * self.least:
+            raise self._too_short(state.spec.planned)
         self.engines: dict[str, Engine] = {
             "campaign": state.engine,
             "random": assemble(state.spec, state.shape, blind=True).engine,
@@ -105,12 +125,17 @@ class _Replayer:
 
     def run(self, index: int) -> dict[str, Ints]:
         """The rows that each policy matched. All meet them in one order, which pairs them."""
-        log, horizon = self.log, self.state.spec.horizon
+        log, horizon = self.log, self.state.spec.planned
         random = np.random.default_rng([self.seed, index])
         # Thinning does not depend on the policy, so it can come before the match.
-        order = np.flatnonzero(random.random(len(log)) * log.probabilities <= self.least)
+        # On their own clock the rows are thinned until the horizon's matches span them all.
+        enough = (horizon + 5 * math.sqrt(horizon) + 25) / len(log)
+        least = self.least if self.times is None else min(self.least, enough)
+        order = np.flatnonzero(random.random(len(log)) * log.probabilities <= least)
         order = shuffled(order, log.units, random)
-        matched = {name: self._match(engine, order, index) for name, engine in self.engines.items()}
+        if self.times is not None:
+            order = order[np.argsort(self.times[order], kind="stable")]
+        matched = {name: self._match(name, order, index) for name in self.engines}
         matched["fallback"] = order[log.arms[order] == 0][:horizon].copy()
         if len(matched["fallback"]) < horizon:
             raise self._too_short(len(matched["fallback"]))
@@ -119,10 +144,22 @@ class _Replayer:
             raise self._too_short(0)
         return matched
 
-    def _match(self, fresh: Engine, order: Ints, index: int) -> Ints:
+    def _match(self, name: str, order: Ints, index: int) -> Ints:
+        if self.clocked is None:
+            matched, refused = self._match_compiled(self.engines[name], order, index)
+        else:
+            path = self.seed, index
+            matched, refused = self.clocked.match(name, order, path, lambda: self.stopped)
+        if refused and not len(matched):
+            raise InputError("budgets: no arm is affordable even once; raise them")
+        if not refused and len(matched) < self.state.spec.planned:
+            raise self._too_short(len(matched))
+        return matched
+
+    def _match_compiled(self, fresh: Engine, order: Ints, index: int) -> tuple[Ints, bool]:
         state, log, engine = self.state, self.log, deepcopy(fresh)
         engine.reseed(self.seed, index)
-        request, matched, count = Request(state.shape), np.empty(state.spec.horizon, np.int64), 0
+        request, matched, count = Request(state.shape), np.empty(state.spec.planned, np.int64), 0
         columns = log.rows, log.arms, log.outcomes, log.reported, log.units
         refused = np.zeros(1, np.int64)
         starts = np.flatnonzero(np.diff(log.units[order], prepend=-1))
@@ -132,14 +169,10 @@ class _Replayer:
             count += match(
                 engine, state.encoder, request, *columns, offered, matched[count:], refused
             )
-        if refused[0] and not count:
-            raise InputError("budgets: no arm is affordable even once; raise them")
-        if not refused[0] and count < len(matched):
-            raise self._too_short(count)
-        return matched[:count]
+        return matched[:count], bool(refused[0])
 
     def _too_short(self, reached: int) -> InputError:
-        log, wanted = self.log, self.state.spec.horizon
+        log, wanted = self.log, self.state.spec.planned
         unit_size = float(np.bincount(log.units)[log.units].mean())
         # With a few large units that bound is 0, but a quarter of the mean is seldom missed.
         safe = max(

@@ -81,15 +81,15 @@ def summarise(
         )
     lift = {name: errors.everyone.estimate("campaign", less=name) for name in POLICIES[1:]}
     fewest = min(run[name].decisions for run in runs for name in ("campaign", "random"))
-    if fewest < spec.horizon:
+    if fewest < spec.planned:
         warning = (
-            f"No arm was affordable after as few as {fewest:,} of the {spec.horizon:,} decisions, "
+            f"No arm was affordable after as few as {fewest:,} of the {spec.planned:,} decisions, "
             "so later requests were refused. Rewards are per decision that was made."
         )
         reading = replace(reading, warnings=[*reading.warnings, warning])
     field, better = spec.reward.field, spec.reward.better
     return Replay(
-        policies, lift, spec.horizon, spec.budgets, field, reading, runs, better, is_rate(spec)
+        policies, lift, spec.planned, spec.totals, field, reading, runs, better, is_rate(spec)
     )
 
 

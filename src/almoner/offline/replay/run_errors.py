@@ -87,9 +87,9 @@ class GroupErrors:
     """`RunErrors` for everyone, and for each group of each fairness rule."""
 
     def __init__(self, log: Log, spec: Spec) -> None:
-        self.everyone = RunErrors(log, spec.horizon)
+        self.everyone = RunErrors(log, spec.planned)
         self.rules = [
-            [RunErrors(log, spec.horizon, groups == group) for group in range(len(rule.shares))]
+            [RunErrors(log, spec.planned, groups == group) for group in range(len(rule.shares))]
             for rule, groups in zip(spec.fairness, log.groups.T, strict=True)
         ]
 

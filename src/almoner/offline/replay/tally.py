@@ -54,7 +54,7 @@ def tally_run(state: "State", log: Log, rows: Ints) -> Tally:
 
 
 def _reached(state: "State", rows: Ints) -> Ints:
-    return np.minimum(checkpoints(state.spec.horizon), len(rows))
+    return np.minimum(checkpoints(state.spec.planned), len(rows))
 
 
 def _tally_groups(state: "State", log: Log, rows: Ints, rule: int) -> GroupTally:
@@ -63,7 +63,7 @@ def _tally_groups(state: "State", log: Log, rows: Ints, rule: int) -> GroupTally
     size, rounds = len(parity.shares), _reached(state, rows)
     gaps, widest = np.zeros((size, len(rounds))), 0.0
     for group, share in enumerate(parity.shares):
-        gap = (costs * ((groups == group) / share - 1)).cumsum() / state.spec.horizon
+        gap = (costs * ((groups == group) / share - 1)).cumsum() / state.spec.planned
         gaps[group], widest = gap[rounds - 1], max(widest, np.abs(gap).max())
     return GroupTally(
         np.bincount(groups * n_arms + log.arms[rows], minlength=size * n_arms).reshape(size, -1),

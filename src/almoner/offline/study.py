@@ -1,0 +1,97 @@
+"""A campaign and a log, set side by side for a study."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from almoner.campaign.file.spec import Spec
+from almoner.campaign.limits.meter import Meter
+from almoner.campaign.limits.status import describe
+from almoner.campaign.schedule.calendar import Calendar
+from almoner.campaign.schedule.span import Span
+from almoner.campaign.state import State
+from almoner.compiled import Flags, Floats, Ints
+from almoner.offline.logs.joined import read_logs
+from almoner.offline.logs.reader import Log
+
+if TYPE_CHECKING:
+    from almoner.offline.estimate.lottery import ArmMeans
+
+
+class Openings(NamedTuple):
+    """What holds for every policy: the arms that each row may have, and what money must earn."""
+
+    open: Flags
+    min_returns: Floats
+
+    @classmethod
+    def of(cls, state: State, log: Log) -> "Openings":
+        columns = state.encoder.flag_columns
+        open = np.tile(state.encoder.offered, (len(log), 1))
+        open[:, columns >= 0] &= log.rows[:, columns[columns >= 0]] == 1
+        return cls(open, state.engine.allocator.books.min_returns)
+
+    def obeyed(self, policy: Floats) -> Floats:
+        """Whoever draws a closed arm gets the fallback."""
+        obeyed = policy * self.open
+        obeyed[:, 0] += (policy * ~self.open).sum(axis=1)
+        return obeyed
+
+    def of_offers(self, means: "ArmMeans", sign: int) -> "ArmMeans":
+        """The means of offering each arm to everyone, less what its money must earn."""
+        shares = self.open.mean(axis=0)
+        rewards = shares * means.rewards + (1 - shares) * means.rewards[0]
+        costs = shares[:, None] * means.costs + (1 - shares[:, None]) * means.costs[0]
+        return means._replace(rewards=rewards - sign * costs @ self.min_returns, costs=costs)
+
+
+class Study:
+    """With no clock: the money of all periods is pooled, and so is each shared limit.
+
+    `state` has no limits. Where the campaign has no horizon, the log's rows stand for it.
+    """
+
+    def __init__(self, spec: Spec, source: Any) -> None:
+        self.state = State(spec)
+        self.log, span = read_logs(self.state, source), Span.of(spec)
+        horizon, self.warnings = spec.horizon or len(self.log), list[str]()
+        self._bounds = list[tuple[Meter, Flags, float, float]]()
+        if spec.limits:
+            self._pool_limits(spec, span, horizon)
+        if spec.scheduled:
+            self.state = State(span.summed(spec, horizon))
+        if spec.renews:
+            days = (span.end - span.start) / 86_400
+            self.warnings.append(f"{horizon:,} requests are taken to come in {days:.0f} days.")
+        self.openings = Openings.of(self.state, self.log)
+
+    def with_limits(self, rows: Ints, costs: Floats, budgets: Floats) -> tuple[Floats, Floats]:
+        """These rows' costs and the budgets per decision, with a budget more for each bound.
+
+        A floor on use is a cap on what falls short of the largest use.
+        """
+        columns, caps = [costs], list(budgets)
+        for meter, counted, sign, bound in self._bounds:
+            uses = np.outer(counted[rows], meter.arms) * 1.0
+            uses *= 1.0 if meter.budget is None else costs[:, :, meter.budget]
+            top = max(uses.max(), bound) * (sign < 0)
+            columns.append((top + sign * uses)[:, :, None])
+            caps.append(top + sign * bound)
+        return (np.concatenate(columns, axis=2) if self._bounds else costs), np.array(caps)
+
+    def _pool_limits(self, spec: Spec, span: Span, horizon: int) -> None:
+        for index, limit in enumerate(spec.limits):
+            if limit.per or not all(t.has(f) for t in self.log.tables for f in limit.where):
+                why = "for each key" if limit.per else "on a field that the log lacks"
+                self.warnings.append(
+                    f"limits[{index}] ({describe(limit)}) is {why}, and is not obeyed here."
+                )
+                continue
+            counted = np.ones(len(self.log), np.bool_)
+            for field, values in limit.where.items():
+                codes = [table.codes(field, values, aliased=True) for table in self.log.tables]
+                counted &= np.concatenate(codes) >= 0
+            meter, share = Meter(limit, spec, Calendar(None)), span.times(spec, limit) / horizon
+            for sign, bound in (1.0, limit.at_most), (-1.0, limit.at_least or None):
+                if bound is not None:
+                    self._bounds.append((meter, counted, sign, bound * share))

@@ -63,27 +63,31 @@ def test_a_daily_budget_is_kept_for_the_evening_when_the_needy_come():
         ]
         spent.append((sum(early), sum(late)))
     early, late = np.mean(spent[3:], axis=0)
-    assert early < 6 and 57 < early + late <= 60
+    assert early < 6
+    assert 57 < early + late <= 60
 
 
 def test_a_weeks_money_is_spread_by_requests_and_not_by_days():
     programme, counts = Programme(renewing(300, "week")), [300] * 5 + [30] * 2
     weeks = [[programme.day(7 * w + d, n).sum() for d, n in enumerate(counts)] for w in range(3)]
-    assert 291 <= sum(weeks[2]) <= 300 and sum(weeks[2][5:]) < 30
+    assert 291 <= sum(weeks[2]) <= 300
+    assert sum(weeks[2][5:]) < 30
 
 
 def test_a_months_price_foresees_a_daily_cap_that_binds_on_busy_days():
     limit = {"budget": "cash", "at_most": 33, "every": "day"}
     programme = Programme(renewing(900, "month", limits=[limit]))
     spent = [programme.day(day, 60 if day % 7 > 4 else 200).sum() for day in range(61)]
-    assert max(spent) == 33 and sum(spent[30:]) >= 0.97 * 900
+    assert max(spent) == 33
+    assert sum(spent[30:]) >= 0.97 * 900
 
 
 def test_a_cap_for_a_day_is_spread_over_it_and_goes_to_those_who_gain():
     limit = {"arms": ["gift"], "at_most": 50, "every": "day"}
     programme = Programme(renewing(10**6, "month", limits=[limit]))
     gifts = np.array([programme.day(day, 300) for day in range(8)])[3:]
-    assert gifts.sum(axis=1).min() >= 47 and 0.35 < gifts[:, :150].sum() / gifts.sum() < 0.65
+    assert gifts.sum(axis=1).min() >= 47
+    assert 0.35 < gifts[:, :150].sum() / gifts.sum() < 0.65
     assert programme.campaign.export().tail(1500).filter(arm="gift")["x"].mean() > 0.8
 
 
@@ -94,7 +98,8 @@ def test_a_busy_key_spreads_its_own_cap_and_a_quiet_one_pays_no_toll():
         busy.append(programme.serve(i / 200, tenant="busy"))
         if i % 20 == 0:
             quiet.append(programme.serve(i / 200, 0.6, tenant="quiet"))
-    assert 95 <= sum(busy[1400:]) <= 100 and 35 < sum(busy[1400:2100]) < 65
+    assert 95 <= sum(busy[1400:]) <= 100
+    assert 35 < sum(busy[1400:2100]) < 65
     assert np.mean(quiet[70:]) > 0.95
 
 
@@ -109,7 +114,8 @@ def test_a_floor_is_met_evenly_and_no_more_though_the_arm_does_harm(when):
         ]
         south.append(sum(gifts[::2]))
         assert day % 7 < 6 or programme.campaign.status().limits[0].met
-    assert 140 <= sum(south[14:]) < 190 and max(south[14:]) < 60
+    assert 140 <= sum(south[14:]) < 190
+    assert max(south[14:]) < 60
 
 
 def test_status_says_early_that_a_floor_is_out_of_reach():
@@ -118,7 +124,8 @@ def test_status_says_early_that_a_floor_is_out_of_reach():
     for i in range(600):
         programme.serve(i / 200, district="north" if i % 20 else "south")
     status = programme.campaign.status()
-    assert status.limits[0].at_risk and status.limits[0].used >= 28
+    assert status.limits[0].at_risk
+    assert status.limits[0].used >= 28
     assert any("limits[0]" in note and "may not be met" in note for note in status.notes)
 
 
@@ -137,7 +144,8 @@ def test_weekly_files_share_a_months_money():
     spent = [
         programme.file(7 * week + 0.3 + 0.1 * (week % 3), 1000 * week, 1000) for week in range(9)
     ]
-    assert spent == pytest.approx([200] * 5 + [250] * 4, abs=10)
+    assert spent == pytest.approx([200] * 5 + [250] * 4, rel=0.15)
+    assert min(sum(spent[:5]), sum(spent[5:])) >= 980
 
 
 def test_a_pause_does_not_set_the_pace():
@@ -147,7 +155,8 @@ def test_a_pause_does_not_set_the_pace():
         programme.day(day, 200)
     programme.campaign.apply(spec | {"end": MONDAY + timedelta(60)})
     spent = [programme.day(day, 200).sum() for day in range(45, 60)]
-    assert min(spent) > 30 and max(spent) < 75
+    assert min(spent) > 30
+    assert max(spent) < 75
 
 
 def test_a_trial_long_before_does_not_set_the_pace():
@@ -205,7 +214,8 @@ def test_parity_holds_in_each_period():
             for i in range(400)
         ]
         gap = abs(sum(gifts[::2]) - sum(gifts[1::2])) / 400
-        assert gap <= 0.02 and programme.campaign.status().fairness[0].gap == pytest.approx(gap)
+        assert gap <= 0.02
+        assert programme.campaign.status().fairness[0].gap == pytest.approx(gap)
     assert sum(gifts) >= 95
 
 

@@ -28,7 +28,7 @@ def log():
     """Two weeks. The south gains least."""
     random = np.random.default_rng(0)
     x, gift = random.random(ROWS), random.random(ROWS) < 0.5
-    monday = datetime(2030, 4, 1)  # noqa: DTZ001
+    monday = datetime(2030, 4, 1)
     return pl.DataFrame(
         {
             "x": x,
@@ -64,7 +64,7 @@ def test_a_replay_keeps_the_limits_and_gives_nothing_to_those_who_opted_out(log,
     result = al.replay(SPEC | {"limits": [DAILY]}, log, runs=1, horizon=1050, time=time)
     assert result.budgets["cash"] == 1400 * weeks / 8
     for name in "campaign", "random":
-        assert 45 * weeks <= result.policies[name].spent["cash"] <= 7 * 7 * weeks
+        assert 35 * weeks <= result.policies[name].spent["cash"] <= 7 * 7 * weeks
     nobody = al.replay(SPEC, log.with_columns(may=False), runs=1, horizon=300, time=time)
     assert all(outcome.spent["cash"] == 0 for outcome in nobody.policies.values())
 

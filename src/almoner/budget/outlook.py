@@ -9,12 +9,13 @@ from almoner.compiled import kernel
 # The local time in hours since a Monday, or NaN if time plays no part; and the round at which the
 # file that is being assigned ends, or 0.
 HOUR, QUEUE_END = range(2)
-# Per budget: the round that it must last until, and the hours left until then.
-UNTIL, HOURS = range(2)
+# Per budget: the round that it must last until, and the hours left until then; and by what share
+# to spend faster than evenly, since a shorter cap will hold it back at times.
+UNTIL, HOURS, HASTE = range(3)
 # Per limit: whether it counts this request; what is left under its cap, and short of its floor;
 # the most and the least to use per request; and the requests and hours left to use it in.
 COUNTED, ROOM, SHORT, MOST, LEAST, COMING, LIMIT_HOURS = range(7)
-_HEAD, _PER_BUDGET, _PER_LIMIT = QUEUE_END + 1, HOURS + 1, LIMIT_HOURS + 1
+_HEAD, _PER_BUDGET, _PER_LIMIT = QUEUE_END + 1, HASTE + 1, LIMIT_HOURS + 1
 
 
 @kernel(inline=True)

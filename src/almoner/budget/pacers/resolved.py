@@ -52,6 +52,7 @@ class ResolvedPrices(WindowPrices):
         self.remember(request)
         if self._strayed(books, costs) or books.rounds >= self.next_solve:
             self.recall(books, scorer, random)
+            books.allow(self.dual.allowances)
             self.reprice(books, scorer)
             for budget in range(len(costs)):
                 self.plans[budget] = max(self.dual.allowances[budget], 0.0) * books.served_share
@@ -61,9 +62,8 @@ class ResolvedPrices(WindowPrices):
 
     @kernel
     def reprice(self, books: Books, scorer: Scorer) -> None:
-        """Solve the dual's rows for what remains."""
+        """Solve the dual's rows for its allowances, with a margin for holds and for parity."""
         allowances, source = self.dual.allowances, self.constraints.source
-        books.allow(allowances)
         for budget in range(self.n_budgets):
             lost = scorer.costs.stranded(budget) / books.remaining(budget)
             allowances[budget] -= min(lost, max(allowances[budget], 0.0) / 4)

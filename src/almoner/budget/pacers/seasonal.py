@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from almoner.budget.outlook import COUNTED, HOUR, HOURS, LIMIT_HOURS, ROOM, budget_terms
+from almoner.budget.outlook import COUNTED, HASTE, HOUR, HOURS, LIMIT_HOURS, ROOM, budget_terms
 from almoner.budget.pacer import Books
 from almoner.budget.pacers.resolved import ResolvedPrices
 from almoner.budget.pacers.seasons import Seasons
@@ -24,16 +24,14 @@ _RESCORED, _CYCLE = 6, 500
 _SHORTEST, _LONGEST, _MOVED = 8.0, 400.0, 0.2
 # From one toll of a demand curve to the next.
 _RATIO = 1.15
-# Prices and curves are solved in turn at most this often, until the prices move by less than this.
-_TURNS, _SETTLED = 6, 0.03
 
 
 class SeasonalPrices(ResolvedPrices):
     """The sample spans the last week, and its rows are weighted to stand for the hours to come.
 
     Budgets' prices and limits' demand curves are solved in turn, each given the others. A row
-    keeps the room that it met under a short limit, such as a daily cap. So a month's price
-    foresees the days on which that cap will bind.
+    keeps the room that it met under a short limit, or one for its own key. So a budget's price
+    foresees how often those will bind.
     """
 
     scores: Floats  # Per row, before any price.
@@ -47,10 +45,7 @@ class SeasonalPrices(ResolvedPrices):
     weights: Scratch
     tolls: Scratch  # Per row and limit.
     net: Scratch
-    units: Scratch
-    allowances: Scratch  # Per constraint, like the next two.
-    before: Scratch
-    own_weights: Scratch
+    allowances: Scratch
 
     def __init__(self, constraints: Constraints, rows: int, shape: Shape, n_limits: int) -> None:
         super().__init__(constraints, rows, shape)
@@ -58,8 +53,7 @@ class SeasonalPrices(ResolvedPrices):
         self.counts, self.weights = np.zeros((2, len(self.scores)))
         self.stride, self.seasons, self.net = 1.0, Seasons(), np.zeros(shape.n_arms)
         self.tolls = np.zeros((len(self.scores), n_limits))
-        self.allowances, self.before, self.own_weights = np.zeros((3, len(self.values)))
-        self.units = np.zeros(shape.n_budgets)
+        self.allowances = np.zeros(len(self.values))
 
     @kernel
     def step(
@@ -79,15 +73,14 @@ class SeasonalPrices(ResolvedPrices):
         due = books.rounds >= self.next_solve or rescored > max(self._held() / 8, _RESCORED)
         for budget in range(len(costs)):
             self.squares[budget] += costs[budget] ** 2
+            self.allowances[budget] *= 1.0 + request.terms[budget_terms(budget) + HASTE]
             now, then = max(self.allowances[budget], 0.0), self.plans[budget]
             moved = abs(now - then) > _MOVED * max(now, then)
             due |= moved and (books.rounds - self.last_solve >= _SHORTEST / 2 or now > 4 * then)
             hours = min(hours, request.terms[budget_terms(budget) + HOURS])
             nearest = min(nearest, books.remaining(budget))
         if due:
-            for _ in range(_TURNS):
-                if self._solve(books, scorer, request.terms, hours):
-                    break
+            self._solve(books, scorer, request.terms, hours)
             for budget in range(len(costs)):
                 self.plans[budget] = max(self.allowances[budget], 0.0)
             wait = min(max(nearest / 5, _SHORTEST), _LONGEST, 1 + self.age(books) / 8)
@@ -132,24 +125,18 @@ class SeasonalPrices(ResolvedPrices):
             self.counts[row] = self.counts[2 * row] + self.counts[2 * row + 1]
 
     @kernel
-    def _solve(self, books: Books, scorer: Scorer, terms: Floats, hours: float) -> bool:
-        """Returns whether another turn would change little."""
-        dual, window, limits, tolled = self.dual, self.window, books.limits, False
+    def _solve(self, books: Books, scorer: Scorer, terms: Floats, hours: float) -> None:
+        dual, window, limits = self.dual, self.window, books.limits
         dual.clear()
         copy(self.costs[: self._held()], dual.costs)
         for row in range(self._held()):
-            capped = False
             for limit in range(len(limits.firsts)):
                 met = terms if limits.lasting[limit] else window.terms[row]
                 self.tolls[row, limit] = limits.toll(limit, met)
-                tolled |= self.tolls[row, limit] != 0.0
-                capped |= limits.whole[limit] and self.tolls[row, limit] > 0.0
             self._take_tolls(limits, row, terms, -1, dual.scores[row])
-            if capped:
-                self._fix_choice(row)
             dual.append(self.constraints, window.n_arms[row], window.groups[row])
         self._weigh(terms[HOUR], hours, dual.weights)
-        copy(self.values, self.before)
+        copy(self.allowances, dual.allowances)
         self.reprice(books, scorer)
         for cell in range(dual.n_cells):
             self.constraints.unit_prices(
@@ -158,24 +145,6 @@ class SeasonalPrices(ResolvedPrices):
         for limit in range(len(limits.firsts)):
             self._weigh(terms[HOUR], terms[limits.firsts[limit] + LIMIT_HOURS], self.weights)
             self._trace_demand(limits, limit, terms)
-        settled = True
-        for budget in range(self.n_budgets if tolled else 0):
-            settled &= (
-                abs(self.values[budget] - self.before[budget]) <= _SETTLED * self.before[budget]
-            )
-        return settled
-
-    @kernel
-    def _fix_choice(self, row: int) -> None:
-        """Where a cap sets the spending, its toll would take up any change of the price."""
-        scores, units, best, top = self.dual.scores[row], self.units, 0, -math.inf
-        self.constraints.weigh(self.window.groups[row], self.own_weights)
-        self.constraints.unit_prices(self.values, self.own_weights, units)
-        for arm in range(len(scores)):
-            net = scores[arm] - dot(self.costs[row, arm], units, len(units))
-            best, top = (arm, net) if net > top else (best, top)
-        for arm in range(len(scores)):
-            scores[arm] = scores[arm] if arm == best else -math.inf
 
     @kernel
     def _weigh(self, now: float, hours: float, weights: Floats) -> None:
@@ -190,12 +159,12 @@ class SeasonalPrices(ResolvedPrices):
 
     @kernel
     def _take_tolls(self, limits: Limits, row: int, terms: Floats, but: int, net: Floats) -> None:
-        """A row's scores under every limit `but` one."""
+        """A row's scores under every limit `but` one; with −1, as the budgets' prices see them."""
         own, costs = self.window.terms[row], self.costs[row]
         copy(self.scores[row], net)
         for limit in range(len(limits.firsts)):
             first = limits.firsts[limit]
-            if limit == but or own[first + COUNTED] != 1.0:
+            if limit == but or own[first + COUNTED] != 1.0 or (but < 0 and limits.foreseen[limit]):
                 continue
             room = terms[first + ROOM] if limits.lasting[limit] else own[first + ROOM]
             for arm in range(len(net)):

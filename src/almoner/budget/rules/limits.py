@@ -55,7 +55,7 @@ class Limits(NoLimits):
     keyed: Final[Flags]  # Whether its demand is per request that it counts, or per request.
     lasting: Final[Flags]  # Whether its present period lasts as long as the budgets'.
     floored: Final[Flags]
-    whole: Final[Flags]  # Whether it is a shorter cap on all of a budget's money.
+    foreseen: Final[Flags]  # Whether a budget's haste allows for it.
     tolls: Floats  # Rising, with 0 in the middle.
     demands: Floats
     reach: Floats  # The most use that can be had per request; NaN until the first curve.
@@ -63,12 +63,10 @@ class Limits(NoLimits):
     bound: Scratch
     forcing: Derived[int]  # The floor that last masked an arm.
 
-    def __init__(
-        self, firsts: Ints, budgets: Ints, arms: Flags, keyed: Flags, lasting: Flags, floored: Flags
-    ) -> None:
+    def __init__(self, firsts: Ints, budgets: Ints, arms: Flags, kinds: Flags) -> None:
+        """`kinds` has a row for each of `keyed`, `lasting`, `floored` and `foreseen`."""
         self.firsts, self.budgets, self.arms = firsts, budgets, arms
-        self.keyed, self.lasting, self.floored = keyed, lasting, floored
-        self.whole = (budgets != DECISIONS) & arms.all(axis=1) & ~lasting
+        self.keyed, self.lasting, self.floored, self.foreseen = kinds
         self.tolls, self.demands = np.zeros((2, len(firsts), 2 * STEPS + 1))
         self.binding, self.bound = np.zeros((2, len(firsts)))
         self.reach = np.full(len(firsts), np.nan)

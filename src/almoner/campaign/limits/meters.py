@@ -1,12 +1,13 @@
 """All of a campaign's limits, and how events are posted to them."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
 from almoner.budget.outlook import limit_terms
 from almoner.budget.rules.limits import DECISIONS, Limits
-from almoner.campaign.file.spec import Spec
+from almoner.campaign.file.spec import Every, Limit, Spec
 from almoner.campaign.file.times import PERIODS
 from almoner.campaign.ledger.events import Event, Ticket
 from almoner.campaign.limits.meter import Meter, Place
@@ -54,22 +55,31 @@ class Meters:
 
 def compiled_limits(spec: Spec) -> Limits:
     meters, budgets = [Meter(limit, spec, Calendar(None)) for limit in spec.limits], spec.terms
-    shortest = min(
-        (PERIODS[b.every][0] if b.every else np.inf for b in budgets.values()), default=0
-    )
-
-    def flags(values: Iterable[object]) -> np.ndarray:
-        return np.array(list(map(bool, values)), np.bool_)
-
+    shortest = min((_days(budget.every) for budget in budgets.values()), default=0)
+    kinds = [
+        (
+            bool(limit.per),
+            not (limit.per or limit.within) and _days(limit.every) >= shortest,
+            bool(limit.at_least),
+            slows(spec, limit),
+        )
+        for limit in spec.limits
+    ]
     return Limits(
         np.array(limit_terms(len(budgets), len(meters)), np.int64),
         np.array([DECISIONS if m.budget is None else m.budget for m in meters], np.int64),
         np.array([meter.arms for meter in meters], np.bool_).reshape(-1, len(spec.arms)),
-        keyed=flags(limit.per for limit in spec.limits),
-        lasting=flags(
-            not (limit.per or limit.within)
-            and (limit.every is None or PERIODS[limit.every][0] >= shortest)
-            for limit in spec.limits
-        ),
-        floored=flags(limit.at_least for limit in spec.limits),
+        np.array(kinds, np.bool_).reshape(-1, 4).T,
     )
+
+
+def slows(spec: Spec, limit: Limit) -> bool:
+    """Whether it only caps all of a budget's money, for a shorter period than the budget's own."""
+    if limit.budget is None or limit.arms or limit.per or limit.where or limit.at_least:
+        return False
+    every = spec.terms[limit.budget].every
+    return _days(limit.every) < _days(every) and bool(every or spec.end)
+
+
+def _days(every: Every | None) -> float:
+    return PERIODS[every][0] if every else math.inf

@@ -3,11 +3,14 @@
 import math
 from collections.abc import Callable
 from datetime import datetime
+from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from almoner.budget.outlook import COMING, COUNTED, LEAST, LIMIT_HOURS, MOST, ROOM, SHORT
 from almoner.budget.pacer import Books
 from almoner.campaign.file.spec import Every, Spec
+from almoner.campaign.file.times import PERIODS
 from almoner.campaign.limits.meter import Meter, Place
 from almoner.campaign.limits.tally import EXACT, Tallies, Tally
 from almoner.campaign.schedule.calendar import Calendar
@@ -21,6 +24,8 @@ _PATIENCE = 0.05
 # A rolling cap is used at this share of its steady pace when it is full, and by so much more when
 # it is empty; it settles at 97%. A rolling floor is used at this multiple of its own.
 _FULL, _EMPTY, _AMPLE = 0.9, 2.0, 1.15
+# A short cap is expected to be used this fully. Where it alone binds, its budget is not paced.
+_NEARLY, _HEEDLESS = 0.97, 1e6
 
 _FREE = [0.0] * (LIMIT_HOURS + 1)
 _FREE[ROOM] = _FREE[MOST] = _FREE[LIMIT_HOURS] = math.inf
@@ -52,7 +57,6 @@ class Outlook:
         self._hour, self._plan = calendar.hour(self._from), None
         if spec.horizon is not None and self._from < self._end < math.inf:
             self._plan = Plan(spec.horizon - books.rounds, (self._end - self._from) / 3600)
-        self._expected: Callable[[float], float] | None = None
         self._known: dict[float, Ahead] = {}
 
     def ahead(self, every: Every | None, window: float = math.inf) -> Ahead:
@@ -76,7 +80,7 @@ class Outlook:
         terms.append(self._made + self._queued if self._queued else 0.0)
         for every in budgets:
             requests, hours = self.ahead(every)
-            terms += self._books.rounds + requests, hours
+            terms += self._books.rounds + requests, hours, 0.0
         return terms
 
     def under(
@@ -113,15 +117,41 @@ class Outlook:
                 terms[LEAST] = max(terms[LEAST], _AMPLE * float(meter.floor) / (share * overall))
         return terms
 
+    def haste(self, meter: Meter, room: float, every: Every | None) -> float:
+        """For a budget that renews `every` period, under a shorter cap with this `room` left.
+
+        By water-filling: its rate r per request is that at which Σ min(r·requests, cap) over the
+        cap's periods spends all that is left. The next week's periods stand for the later ones.
+        """
+        assert meter.budget is not None
+        totals, (requests, hours) = self._books.totals, self.ahead(every)
+        left = totals.constraints.caps.item(meter.budget) - totals.spent.high.item(meter.budget)
+        left -= totals.expected.item(meter.budget)
+        first, cap = self.ahead(meter.limit.every), _NEARLY * (meter.limit.at_most or 0.0)
+        length = 12 * sum(PERIODS[meter.limit.every or "day"])
+        count, start = max(hours - first.hours, 0.0) / length, self._hour + first.hours
+        periods = [(max(room, 0.0), first.requests)]
+        ends = [self._expected(start + i * length) for i in range(min(math.ceil(count), 7) + 1)]
+        for index, (before, after) in enumerate(pairwise(ends)):
+            times = count // 7 + min(max(count % 7 - index, 0.0), 1.0)
+            periods.append((times * cap, times * max(after - before, 1e-9)))
+        even, free = left / requests, sum(coming for _, coming in periods)
+        for most, coming in sorted(periods, key=lambda period: period[0] / (period[1] or 1.0)):
+            if left <= 0 or most * free >= left * coming:
+                return max(left / free / even - 1.0, 0.0) if left > 0 else 0.0
+            left, free = left - most, free - coming
+        return _HEEDLESS
+
+    @cached_property
+    def _expected(self) -> Callable[[float], float]:
+        return self._traffic.forecast(self._hour, self._queued, self._plan)
+
     def _forecast(self, until: float) -> Ahead:
         if until == math.inf:
             # With nothing to go by, a limit for all time is not paced.
             left = self._spec.planned - self._made
             return Ahead(max(left, self._queued), math.inf)
         hour = self._calendar.hour(until)
-        self._expected = self._expected or self._traffic.forecast(
-            self._hour, self._queued, self._plan
-        )
         requests = self._expected(hour)
         return Ahead(requests + (not self._queued), max(hour - self._hour, 0.0))
 

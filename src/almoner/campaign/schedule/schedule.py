@@ -8,16 +8,17 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from almoner.budget.outlook import QUEUE_END
+from almoner.budget.outlook import HASTE, QUEUE_END, ROOM, budget_terms
 from almoner.budget.pacer import Books
 from almoner.campaign.file.spec import Spec
 from almoner.campaign.ledger.events import UNDRAWN, Event, Ticket
-from almoner.campaign.limits.meters import Meters, Places
+from almoner.campaign.limits.meters import Meters, Places, slows
 from almoner.campaign.limits.tally import Tallies
 from almoner.campaign.schedule.calendar import Calendar
 from almoner.campaign.schedule.outlook import Outlook
 from almoner.campaign.schedule.periods import Periods
 from almoner.campaign.schedule.traffic import Traffic
+from almoner.compiled import interpreted
 
 
 class Schedule:
@@ -28,6 +29,7 @@ class Schedule:
         self.periods, self._traffic = Periods(spec, self.calendar, books), Traffic()
         self.meters = Meters(spec, self.calendar, keys_of)
         self._budgets = [budget.every for budget in spec.terms.values()]
+        self._slowing = [slows(spec, limit) for limit in spec.limits]
         # Otherwise the clock is left out, so that a seed gives the same run at any speed.
         self._timed = spec.renews or bool(spec.end) or any(m.every or m.within for m in spec.limits)
         self._start = spec.start.timestamp() if spec.start else -math.inf
@@ -75,8 +77,13 @@ class Schedule:
         self, outlook: Outlook, places: Places, tallies: Tallies, began: float | None
     ) -> bytes:
         terms = outlook.head(self._timed, self._budgets)
-        for meter, place in zip(self.meters.each, places, strict=True):
-            terms += outlook.under(meter, place, tallies, outlook.now if began is None else began)
+        for meter, place, slowing in zip(self.meters.each, places, self._slowing, strict=True):
+            own = outlook.under(meter, place, tallies, outlook.now if began is None else began)
+            if slowing and meter.budget is not None:
+                haste = outlook.haste(meter, own[ROOM], self._budgets[meter.budget])
+                where = interpreted(budget_terms)(meter.budget) + HASTE
+                terms[where] = max(terms[where], haste)
+            terms += own
         return array("d", terms).tobytes()
 
     def take_over(self, old: "Schedule") -> None:

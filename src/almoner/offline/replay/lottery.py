@@ -28,7 +28,7 @@ class LotteryRuns:
             policy[fold] = best_mix(openings.of_offers(of_fold, sign), sign, budgets, offered)
         policy, cells = openings.obeyed(policy), np.zeros(len(log), np.int64)
         costs = arm_means(log, np.arange(len(log)), len(offered)).costs
-        self.cheapest = sizes(costs, budgets, openings.open.all(axis=0)).argmin()
+        self.cheapest = sizes(costs, budgets, np.asarray(openings.open.all(axis=0))).argmin()
         for groups in np.hstack([log.groups, openings.open]).T.astype(np.int64):
             if np.ptp(groups):
                 cells = np.unique(cells * (groups.max() + 1) + groups, return_inverse=True)[1]

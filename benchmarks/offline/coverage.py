@@ -1,6 +1,6 @@
 """Do the 95% intervals of replay, frontier and evaluate cover the truth on untidy trials?
 
-Each world writes `--logs` logs with no effect, and a quarter as many with one.
+Each world writes `--logs` logs. A quarter have an effect, and the rest have none.
 """
 
 from contextlib import suppress
@@ -119,7 +119,7 @@ def check_replay(fit, log, truth, tally):
 
 def check_frontier(fit, log, truth, tally):
     """The truth is that of the policies that were learned."""
-    result, budgets, policy = trace(fit, [1.0, 1.25]), fit.own.budgets, fit.best(fit.own)[0]
+    result, budgets, policy = trace(fit, [1.0, 1.25], ()), fit.own.budgets, fit.best(fit.own)[0]
     point, own = result.campaign, truth.gain(log, policy)
     rivals = {"lottery": fit.lottery(budgets), "random": fit.blind(budgets)}
     tally.add("frontier: reward", point.reward, truth.arms[0] + own)
@@ -180,14 +180,16 @@ def describe(tally, name, effect):
 def main(
     *,
     logs: int = 400,
-    first_seed: int = 2000,
+    first_seed: int = 3000,
     worlds: tuple[str, ...] = WORLDS,
     effects: tuple[int, ...] = (1, 0),
 ):
     for world in worlds:
         for effect in effects:
             tally = measure(
-                world, effect, range(first_seed, first_seed + logs // (4 if effect else 1))
+                world,
+                effect,
+                range(first_seed, first_seed + (logs // 4 if effect else logs - logs // 4)),
             )
             ratio = tally.half_width(PAIRED) / tally.half_width(PLAIN)
             print(

@@ -9,7 +9,7 @@ import polars as pl
 
 import almoner as al
 from almoner.offline.estimate.crossfit import CrossFit
-from almoner.offline.estimate.frontier import trace
+from almoner.offline.estimate.frontier import SCALES, trace
 from benchmarks.offline.tally import Tally
 from benchmarks.tables import print_table
 
@@ -85,25 +85,26 @@ def measure(world, decisions, seeds):
         settings, logs, true = write_logs(world, decisions, seed)
         fit = CrossFit(settings, logs, None)
         try:
-            result = trace(fit, [1.0, 1.25])
+            result = trace(fit, list(SCALES), ())
         except al.InputError:
             continue
-        own, richer, lottery, fallback = (
-            (policy * true).sum(axis=1).mean()
-            for policy in (
-                fit.best(fit.own)[0],
-                fit.best(fit.own._replace(budgets=1.25 * fit.own.budgets))[0],
-                fit.lottery(fit.own.budgets),
-                fit.always(0),
-            )
-        )
-        returns.append((own - fallback) / SHARE)
-        worths.append(4 * (richer - own) / SHARE)
-        tally.add("reward", result.campaign.reward, own)
-        tally.add("worth", result.budgets["cash"][0].worth, worths[-1])
+        curve = result.budgets["cash"]
+        budgets = np.array([step.total / decisions for step in curve])
+        policies = [fit.best(fit.own._replace(budgets=np.array([at])))[0] for at in budgets]
+        policies += [fit.lottery(fit.own.budgets), fit.always(0)]
+        *rewards, lottery, fallback = ((policy * true).sum(axis=1).mean() for policy in policies)
+        slopes = [*np.diff(rewards) / np.diff(budgets), np.nan]
+        for step, budget, reward, slope in zip(curve, budgets, rewards, slopes, strict=True):
+            where = "" if budget == SHARE else " at other budgets"
+            tally.add(f"reward{where}", step.point.reward, reward)
+            tally.add(f"worth{where}", step.worth, slope)
+            if budget == SHARE:
+                own = reward
+                returns.append((own - fallback) / SHARE)
+                worths.append(slope)
         tally.add("lift over the lottery", result.campaign.lift.get("lottery"), own - lottery)
         tally.add("lift over the fallback", result.campaign.lift.get("fallback"), own - fallback)
-    return tally, np.mean(returns), np.mean(worths)
+    return tally, np.mean(returns), np.nanmean(worths)
 
 
 def main(
@@ -120,12 +121,12 @@ def main(
             [
                 {
                     "Estimate": name,
-                    "Shown": f"{tally.count(name) / runs:.1%}",
+                    "Shown": tally.count(name),
                     "Covered": f"{tally.covered(name):.1%}",
                     "Half-width": tally.half_width(name),
                     "Above 0": f"{tally.claimed(name):.1%}",
                     "Bias": tally.bias(name),
                 }
-                for name in tally.found
+                for name in sorted(tally.found)
             ]
         )

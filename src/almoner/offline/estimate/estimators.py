@@ -11,7 +11,6 @@ The first is unbiased, and so is the last if neither π nor q was fitted on the 
 
 import math
 from collections.abc import Sequence
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,8 +79,7 @@ class Scores(NamedTuple):
     @property
     def spread(self) -> float:
         """The mean's variance, from the differences between units (Liang and Zeger 1986)."""
-        errors = self.errors
-        return float(errors @ errors * len(errors) / max(len(errors) - 1, 1))
+        return _spread(self.errors)
 
     @property
     def variance(self) -> float:
@@ -89,10 +87,14 @@ class Scores(NamedTuple):
 
         The sample variance alone knows nothing of rare heavy units that did not turn up.
         """
-        return self.inflation * self.spread + (self.largest_term / len(self.terms)) ** 2
+        return self._variance(self.errors)
+
+    def _variance(self, errors: Floats) -> float:
+        return self.inflation * _spread(errors) + (self.largest_term / len(self.terms)) ** 2
 
     def estimate(self, more_variance: float = 0.0) -> Estimate:
-        return Estimate.around(self.terms.mean(), self.variance + more_variance, self.errors)
+        errors = self.errors
+        return Estimate.around(self.terms.mean(), self._variance(errors) + more_variance, errors)
 
     def plus(self, other: "Scores") -> "Scores":
         return self.minus(other._replace(terms=-other.terms))
@@ -102,6 +104,10 @@ class Scores(NamedTuple):
         terms = self.terms - other.terms
         largest = max(self.largest_term, other.largest_term) if terms.any() else 0.0
         return Scores(terms, largest, self.units, self.inflation)
+
+
+def _spread(errors: Floats) -> float:
+    return float(errors @ errors * len(errors) / max(len(errors) - 1, 1))
 
 
 class Weighting:
@@ -121,7 +127,9 @@ class Weighting:
         greatest = np.zeros(policy.shape[1])
         np.maximum.at(greatest, np.maximum(arms, 0), inverses)
         # Per row: the most that its weight could have been, whichever arm it drew.
-        self._possible = reduce(np.maximum, np.abs(policy.T) * greatest[:, None])
+        self._possible = np.zeros(len(arms))
+        for chances, inverse in zip(policy.T, greatest, strict=True):
+            np.maximum(self._possible, np.abs(chances * inverse), out=self._possible)
         self.heaviest = float(self._possible.max())
 
     @property

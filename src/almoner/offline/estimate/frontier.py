@@ -53,14 +53,17 @@ def frontier(
     multiples = np.union1d(checks.array("scales", scales, (None,), 0.0, 1e6), [1.0]).tolist()
     fit = CrossFit(campaign, log, seed)
     target = None if target is None else checked_target(target, is_rate(fit.spec))
-    result = trace(fit, multiples, progress)
+    result = trace(fit, multiples, _GAP_SHARES, progress)
     if target is None:
         return result
     return replace(result, targets={b: result.budget_for(target, b) for b in result.budgets})
 
 
 def trace(
-    fit: CrossFit, multiples: list[float], progress: Callable[[], object] | None = None
+    fit: CrossFit,
+    multiples: list[float],
+    gap_shares: Sequence[float],
+    progress: Callable[[], object] | None = None,
 ) -> Frontier:
     """`multiples` are in order, and include 1."""
     spec, budgets, unanswered, fairness = fit.spec, {}, {}, []
@@ -69,7 +72,7 @@ def trace(
         budgets[name], unanswered[name] = tracer.along_budget(index, multiples)
         advance()
     for index in range(len(spec.fairness)):
-        fairness.append(tracer.along_tolerance(index))
+        fairness.append(tracer.along_tolerance(index, gap_shares))
         advance()
     return Frontier(
         tracer.own.point,
@@ -144,7 +147,7 @@ class _Tracer:
         ]
         return curve, sorted(unanswered)
 
-    def along_tolerance(self, rule: int) -> list[ToleranceStep]:
+    def along_tolerance(self, rule: int, gap_shares: Sequence[float]) -> list[ToleranceStep]:
         own = self.fit.own
 
         def at(tolerance: float) -> tuple[_Step, Scores]:
@@ -159,7 +162,7 @@ class _Tracer:
         except NoOverlap:
             return []
         steps = {math.inf: (lifted, gained), own.tolerances[rule]: (self.own, gained.minus(gained))}
-        tried = {float(f"{share * lifted.point.fairness[rule].gap:.2g}") for share in _GAP_SHARES}
+        tried = {float(f"{share * lifted.point.fairness[rule].gap:.2g}") for share in gap_shares}
         for tolerance in tried - steps.keys():
             with suppress(NoOverlap):
                 if (found := at(tolerance))[0].point.affordable:

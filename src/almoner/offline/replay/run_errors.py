@@ -19,7 +19,7 @@ _CHOOSING = ("campaign", "lottery")
 class RunErrors:
     """A run's mean reward errs by a sum over units, and runs share errors by sharing units.
 
-    With eᵣᵤ the sum of (y − run r's mean)/T over the rows of unit u that run r matched, the
+    With eᵣᵤ the sum of (y − run r's mean)/(T − n) over the n rows of unit u that run r matched, the
     covariance of two runs is estimated by Σᵤ eᵣᵤ·eₛᵤ. More runs do not shrink that part; they do
     shrink the variance between runs. For a lift, the rows that both policies matched cancel.
     """
@@ -54,8 +54,10 @@ class RunErrors:
             if not len(rows):
                 return
             means[index] = self._rewards[rows].mean()
-            surprises = self._rewards[rows] - means[index]
-            np.add.at(errors[index], self._units[places], surprises / len(rows))
+            units, surprises = self._units[places], self._rewards[rows] - means[index]
+            # A unit that fills much of a run pulls the mean its way, which hides its error.
+            others = np.maximum(len(rows) - np.bincount(units)[units], 1)
+            np.add.at(errors[index], units, surprises / others)
         self._means.append(means)
         self._sums += errors
         self._within += errors @ errors.T

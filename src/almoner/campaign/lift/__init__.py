@@ -1,0 +1,1 @@
+"""What a live campaign has gained over its holdout, and how it has gone over time."""

@@ -58,12 +58,13 @@ class Section:
 
 @dataclass(frozen=True)
 class Page:
-    """`answer` comes first, a paragraph an entry, and `warnings` right below it."""
+    """`alarms` come first, then the `answer` and `warnings` about it: a paragraph an entry."""
 
     title: str
     answer: Sequence[str]
     sections: Sequence[Section] = ()
     warnings: Sequence[str] = ()
+    alarms: Sequence[str] = ()
 
     def html(self) -> str:
         import jinja2
@@ -81,6 +82,11 @@ class Page:
             Path(path).write_text(html, encoding="utf-8")
         except OSError as error:
             raise InputError(f"{path} cannot be written: {error.strerror}") from None
+
+
+def money(amount: float) -> str:
+    """Money keeps its cents, however large it is."""
+    return f"{amount:,.2f}".removesuffix(".00") if abs(amount) >= 1 else f"{amount:.4g}"
 
 
 def columns(rows: Sequence[Mapping[str, Any]]) -> list[str]:

@@ -2,82 +2,79 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
 
 from almoner.campaign.answers import Standing
 from almoner.campaign.explain import ArmExplanation
 from almoner.campaign.status import FairnessStatus, Status
-from almoner.report.page import Chart, Page, Section, cell
+from almoner.report import lift, status_charts
+from almoner.report.lift import TableRows
+from almoner.report.page import Page, Section, money
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+# A cap is near from this share of it on.
+_NEAR = 0.9
+# Spend is off its pace when the share used differs by this much from the share of the way gone.
+_OFF_PACE = 0.25
 
-TableRows = list[dict[str, Any]]
 
-_MOST_BARS = 20
+def alarms(status: Status) -> list[str]:
+    """What needs someone's attention."""
+    paces = [
+        f"The {name} budget is {used:.0%} used, {gone:.0%} of the way through."
+        for name, budget in status.budgets.items()
+        if budget.total
+        for used, gone in [((budget.spent + budget.held) / budget.total, budget.progress)]
+        if abs(used - min(gone, 1)) > _OFF_PACE
+    ]
+    return [*lift.harms(status), *status.notes, *paces]
 
 
 def summary(status: Status) -> list[str]:
     uses = [
         f"{money(budget.spent)} of {money(budget.total)} {name} is spent"
+        + (f" this {budget.every}" if budget.every else "")
         + (f" and {money(budget.held)} held" if budget.held else "")
         for name, budget in status.budgets.items()
     ]
-    lines = [
-        f"After {status.decisions:,} decisions, {status.progress:.0%} of the way through"
-        + (f", {'; '.join(uses)}." if uses else ".")
-    ]
-    if status.mean_reward is None:
-        lines.append("No outcome has come in yet.")
-    else:
-        resolved = status.observed + status.expired
-        lines.append(
-            f"The mean reward is {cell(status.mean_reward)}, over {resolved:,} outcomes"
-            + (f", {status.expired:,} of them assumed at expiry." if status.expired else ".")
-        )
-    if lift := status.lift:
-        low, high = lift.interval
-        lines.append(
-            f"Against the random holdout, the lift is {lift.estimate:+.3g} a decision "
-            f"(95% interval {low:+.3g} to {high:+.3g}; "
-            f"{lift.served:,} served, {lift.held_out:,} held out)."
-            + (" Lower is better." if lift.better == "lower" else "")
-            + (" That could still be chance." if low <= 0 <= high else "")
-        )
-    return lines
+    course = f"After {status.decisions:,} decisions"
+    if status.horizon is not None:
+        course += f", {status.progress:.0%} of the way through"
+    return [*lift.findings(status), course + (f", {'; '.join(uses)}." if uses else ".")]
 
 
 def tables(status: Status) -> dict[str, TableRows]:
     """By title."""
-    found = _budgets(status) | _decisions(status)
+    found = _budgets(status) | _limits(status) | _periods(status) | _decisions(status)
     for rule in status.fairness:
-        found |= _groups(rule)
+        found |= _groups(status, rule)
     found |= _movements(status) | _changes(status)
     return {title: rows for title, rows in found.items() if rows}
 
 
-def status_page(status: Status, name: str) -> Page:
-    sections = [Section("Decisions", (), [_arms_chart(status)], _decisions(status))]
-    if status.budgets:
-        text = (
-            "Held is the worst case of costs that are not yet settled. The price is the reward "
-            "that one more unit is expected to earn or, where lower is better, to take off."
-        )
-        sections.insert(0, Section("Money", [text], [_money_chart(status)], _budgets(status)))
-    for rule in status.fairness:
-        text = (
-            f"The largest gap between a group's spend per head and everyone's is {cell(rule.gap)}, "
-            f"and {cell(rule.tolerance)} is allowed. Going by who really came, it is "
-            f"{cell(rule.observed_gap)}. All three are per decision of the whole horizon."
-        )
-        heading = f"Fairness of {rule.budget} by {rule.by}"
-        sections.append(Section(heading, [text], [_groups_chart(rule)], _groups(rule)))
-    if status.movements:
-        sections.append(Section("Movements", tables=_movements(status)))
-    if status.changes:
-        sections.append(Section("Changes", tables=_changes(status)))
-    return Page(f"{name}: status", summary(status), sections, status.notes)
+def status_page(status: Status, name: str, segments: Section | None = None) -> Page:
+    """`segments` says who gets what."""
+    prices = (
+        "Held is the worst case of costs that are not yet settled. The price is the reward "
+        "that one more unit is expected to earn or, where lower is better, to take off."
+    )
+    sections = [
+        Section(
+            "Money",
+            [prices] * bool(status.budgets),
+            status_charts.spend_charts(status),
+            _budgets(status),
+        ),
+        Section("Limits", tables=_limits(status)),
+        Section(
+            "Results", lift.basis(status), status_charts.result_charts(status), _periods(status)
+        ),
+        Section("Decisions", (), status_charts.arm_charts(status), _decisions(status)),
+        *filter(None, [segments]),
+        *(_fairness(status, rule) for rule in status.fairness),
+        Section("Movements", tables=_movements(status)),
+        Section("Changes", tables=_changes(status)),
+    ]
+    filled = [s for s in sections if s.text or s.charts or any((s.tables or {}).values())]
+    return Page(f"{name}: status", summary(status), filled, alarms=alarms(status))
 
 
 def explanation_rows(arms: Mapping[str, ArmExplanation]) -> TableRows:
@@ -104,11 +101,6 @@ def history_rows(history: Sequence[Standing]) -> TableRows:
         }
         for step in history
     ]
-
-
-def money(amount: float) -> str:
-    """Money keeps its cents, however large it is."""
-    return f"{amount:,.2f}".removesuffix(".00") if abs(amount) >= 1 else f"{amount:.4g}"
 
 
 def left(total: float, used: float) -> float:
@@ -150,12 +142,50 @@ def _decisions(status: Status) -> dict[str, TableRows]:
     }
 
 
-def _groups(rule: FairnessStatus) -> dict[str, TableRows]:
-    title = (
-        f"{rule.budget} by {rule.by}: a gap of {cell(rule.gap)} over the whole horizon, "
-        f"of {cell(rule.tolerance)} allowed"
+def _limits(status: Status) -> dict[str, TableRows]:
+    rows = []
+    for limit in status.limits:
+        bounds = {"at least": limit.at_least, "at most": limit.at_most}
+        stands = ""
+        if limit.at_most is not None and limit.used >= _NEAR * limit.at_most:
+            stands = (
+                "near its cap"
+                if limit.used < limit.at_most
+                else "at its cap"
+                if limit.met
+                else "past its cap"
+            )
+        elif not limit.met:
+            stands = "not met yet"
+        bound = ", ".join(f"{word} {money(n)}" for word, n in bounds.items() if n is not None)
+        rows.append(
+            {"limit": limit.name, "used": money(limit.used), "bound": bound, "stands": stands}
+        )
+    return {
+        "Limits, those near their bounds first": sorted(rows, key=lambda row: not row["stands"])
+    }
+
+
+def _periods(status: Status) -> dict[str, TableRows]:
+    return {"Results by period": lift.period_rows(status, status_charts.dated(status.periods))}
+
+
+def _fairness(status: Status, rule: FairnessStatus) -> Section:
+    text = (
+        f"The largest gap between a group's spend per head and everyone's is {money(rule.gap)}, "
+        f"and {money(rule.tolerance)} is allowed. Going by who really came, it is "
+        f"{money(rule.observed_gap)}. All three are per decision of the whole horizon. "
+        f"The treated are those given more than “{next(iter(status.arms))}”."
     )
-    per_head = _per_head(rule)
+    heading = f"Fairness of {rule.budget} by {rule.by}"
+    return Section(heading, [text, *lift.group_reasons(status, rule)], tables=_groups(status, rule))
+
+
+def _groups(status: Status, rule: FairnessStatus) -> dict[str, TableRows]:
+    title = (
+        f"{rule.budget} by {rule.by}: a gap of {money(rule.gap)} over the whole horizon, "
+        f"of {money(rule.tolerance)} allowed"
+    )
     return {
         title: [
             {
@@ -163,10 +193,11 @@ def _groups(rule: FairnessStatus) -> dict[str, TableRows]:
                 "declared share": f"{group.declared_share:.1%}",
                 "observed share": f"{group.observed_share:.1%}",
                 "spent": money(group.spent),
-                "per head so far": money(per_head[name]),
+                "per head so far": money(group.spent / max(sum(group.arms.values()), 1)),
             }
             for name, group in rule.groups.items()
-        ]
+        ],
+        f"Results by {rule.by}": lift.group_rows(status, rule),
     }
 
 
@@ -194,45 +225,3 @@ def _changes(status: Status) -> dict[str, TableRows]:
             for setting in c.settings
         ]
     }
-
-
-def _per_head(rule: FairnessStatus) -> dict[str, float]:
-    return {name: g.spent / max(sum(g.arms.values()), 1) for name, g in rule.groups.items()}
-
-
-def _bars(values: Mapping[str, float], label: str) -> tuple["Figure", "Axes", Sequence[str]]:
-    """A bar for each of the largest values, in their own order; and the names of those."""
-    from almoner.plots.style import COLOURS, literal, panels
-
-    largest = set(sorted(values, key=lambda name: -values[name])[:_MOST_BARS])
-    names = [name for name in values if name in largest]
-    figure, (axes,) = panels(1)
-    figure.set_size_inches(5, 0.9 + 0.35 * len(names))
-    axes.barh(range(len(names)), [values[name] for name in names], 0.6, color=COLOURS[0])
-    axes.set_yticks(range(len(names)), [literal(name[:24]) for name in names])
-    axes.set(xlabel=literal(label), ylim=(len(names) - 0.4, -0.6), xlim=(0, None))
-    axes.grid(False, axis="y")
-    return figure, axes, names
-
-
-def _money_chart(status: Status) -> Chart:
-    from almoner.plots.style import COLOURS, REFERENCE, legend
-
-    scales = {name: 100 / b.total if b.total else 0.0 for name, b in status.budgets.items()}
-    spent = {name: b.spent * scales[name] for name, b in status.budgets.items()}
-    figure, axes, names = _bars(spent, "% of the budget")
-    held, starts = [status.budgets[n].held * scales[n] for n in names], [spent[n] for n in names]
-    holds = axes.barh(range(len(names)), held, 0.6, left=starts, color=COLOURS[4])
-    pace = axes.axvline(min(100 * status.progress, 100), **REFERENCE, clip_on=False)
-    axes.set_xlim(0, max(100, *map(sum, zip(held, starts, strict=True))))
-    legend(figure, [(axes.patches[0], "spent"), (holds[0], "held"), (pace, "even pace")])
-    return Chart(figure, "How much of each budget is used, against an even pace.")
-
-
-def _arms_chart(status: Status) -> Chart:
-    return Chart(_bars(status.arms, "decisions")[0], "How often each arm was given.")
-
-
-def _groups_chart(rule: FairnessStatus) -> Chart:
-    figure = _bars(_per_head(rule), f"{rule.budget[:40]} per head")[0]
-    return Chart(figure, "What was spent on each person who came, by group.")

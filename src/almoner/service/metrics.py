@@ -36,7 +36,14 @@ def metrics(status: Status) -> bytes:
     for arm, count in status.arms.items():
         given.labels(arm).set(count)
     if status.mean_reward is not None:
-        gauge("mean_reward", "The mean of the outcomes").set(status.mean_reward)
+        gauge("mean_reward", "The mean outcome of decisions that are old enough").set(
+            status.mean_reward
+        )
+    if status.lift is not None:
+        lift = gauge("lift", "The lift over the holdout, and its 95% interval's ends", "figure")
+        figures = status.lift.estimate, *status.lift.interval
+        for name, figure in zip(("estimate", "low", "high"), figures, strict=True):
+            lift.labels(name).set(figure)
     for field, meaning in _BUDGET.items():
         family = gauge(f"budget_{'cap' if field == 'total' else field}", meaning, "budget")
         for name, budget in status.budgets.items():

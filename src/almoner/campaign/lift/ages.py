@@ -15,8 +15,8 @@ from almoner.campaign.lift.cohorts import (
 )
 from almoner.compiled import Floats
 
-# The share of reports that are not waited for.
-_STRAGGLERS = 0.02
+# This share of reports is not waited for, and nor is the last of several.
+_STRAGGLERS, _SEVERAL = 0.02, 5
 # Reports have ended once the oldest decision is this many times as old as their delay.
 _MARGIN = 1.6
 # A shorter run of young decisions may be complete only because good news comes first.
@@ -51,12 +51,12 @@ def patience(cohorts: Cohorts, wait: float, oldest: float) -> float:
     """
     possible = 1 + int(BINS_PER_OCTAVE * math.log2(max(oldest, 1.0)))
     reports = cohorts.delays[:, :possible].cumsum(axis=1)
-    stragglers = np.maximum(_STRAGGLERS * reports[:, -1:], 1)
-    first, last = (reports == 0).sum(axis=1), (reports < reports[:, -1:] - stragglers).sum(axis=1)
-    delays = np.where(last > 0, 2 ** (last / BINS_PER_OCTAVE), 0.0)
-    if wait and ((first < last) & (oldest < _MARGIN * delays)).any():
-        return math.inf
-    return max(wait, float(delays.max()))
+    totals = reports[:, -1]
+    stragglers = np.maximum(_STRAGGLERS * totals, totals >= _SEVERAL)
+    first = (reports.sum(axis=0) == 0).sum()
+    last = int((reports < (totals - stragglers)[:, None]).sum(axis=1).max())
+    delay = 2 ** (last / BINS_PER_OCTAVE) if last else 0.0
+    return math.inf if wait and first < last and oldest < _MARGIN * delay else max(wait, delay)
 
 
 def count_mature(tallies: Floats, ages: Floats, enough: float) -> int:

@@ -20,13 +20,15 @@ from almoner.campaign.lift.cohorts import (
     Cohorts,
 )
 from almoner.campaign.lift.interval import compare, multiplier
+from almoner.campaign.lift.plan import even_pace
 from almoner.campaign.lottery import HELD_OUT, SERVED
 
 # The decisions at which the interval is narrowest, in a campaign that has no horizon.
 _UNPLANNED = 50_000
 # There are at most this many periods, each with about this many outcomes on its smaller side.
 _PERIODS, _PER_PERIOD = 6, 100
-_STRETCHES = 24
+# The same for the stretches of the timeline, and their decisions.
+_STRETCHES, _PER_STRETCH = 24, 30
 
 
 class Figure(Struct, frozen=True):
@@ -62,13 +64,17 @@ class Period(Struct, frozen=True):
 
 
 class Stretch(Struct, frozen=True):
-    """The decisions from `start` to `end`: what they were given, and have spent by now."""
+    """The decisions from `start` to `end`: what they were given, and have spent by now.
+
+    `planned` is what an even pace would have spent since the stretch before.
+    """
 
     start: datetime
     end: datetime
     decisions: int
     arms: dict[str, int]
     spent: dict[str, float]
+    planned: dict[str, float]
 
 
 class Results:
@@ -77,6 +83,7 @@ class Results:
     def __init__(self, cohorts: Cohorts, versions: Sequence[Settings], now: float) -> None:
         """`versions` are those since the first use."""
         self._cohorts, self._tables, self._spec = cohorts, cohorts.tables(), versions[-1].declared
+        self._versions = versions
         self._times = ages.dates(cohorts, versions[0].at, now)
         self._everyone = self._tables.tallies[:, EVERYONE].sum(axis=1)
         wait = self._spec.wait.duration if self._spec.wait else 0.0
@@ -152,15 +159,24 @@ class Results:
 
     def timeline(self) -> list[Stretch]:
         """Every decision so far."""
-        given, spent, spec = self._tables.given, self._tables.money[..., SPENT], self._spec
-        return [
-            Stretch(
-                *self._extent(run),
-                dict(zip(spec.arms, given[run].sum(axis=0).astype(int).tolist(), strict=True)),
-                dict(zip(spec.budgets, spent[run].sum(axis=0).tolist(), strict=True)),
+        stretches, spec = list[Stretch](), self._spec
+        most = min(int(self._everyone[:, PEOPLE].sum()) // _PER_STRETCH + 1, _STRETCHES)
+        for run in ages.divide(self._everyone[:, PEOPLE], self._times, most):
+            start, end, decisions = self._extent(run)
+            given = self._tables.given[run].sum(axis=0).astype(int).tolist()
+            spent = self._tables.money[run, :, SPENT].sum(axis=0).tolist()
+            since = stretches[-1].end if stretches else start
+            stretches.append(
+                Stretch(
+                    start,
+                    end,
+                    decisions,
+                    dict(zip(spec.arms, given, strict=True)),
+                    dict(zip(spec.budgets, spent, strict=True)),
+                    even_pace(self._versions, self._times[0, 0], since.timestamp(), end.timestamp(), decisions),
+                )
             )
-            for run in ages.divide(self._everyone[:, PEOPLE], self._times, _STRETCHES)
-        ]
+        return stretches
 
     def _extent(self, run: slice) -> tuple[datetime, datetime, int]:
         start, end = (datetime.fromtimestamp(time, UTC) for time in self._times[run].flat[[0, -1]])

@@ -80,9 +80,8 @@ def feed(cohorts, events, groups, money):
             cohorts.admit(decided.round, decided_at)
         else:
             cohorts.post(decided, groups, int(was), before, money, -1)
+            cohorts.note_delay(decided.side, int(was), int(kind), now, at - decided_at)
         cohorts.post(decided, groups, int(kind), now, money, 1)
-        if kind == OBSERVED or kind == LATE:  # noqa: PLR1714
-            cohorts.note_report(decided.side, now, at - decided_at)
 
 
 class Log:

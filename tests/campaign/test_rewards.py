@@ -72,7 +72,7 @@ def test_accounts_stay_exact_through_corrections_and_a_change_of_value(sqlite):
     earned = values * log["reward"].to_numpy()
     assert {4, 7} < set(earned[log["arm"] == "gift"])
     assert status.mean_reward == pytest.approx(earned.mean(), rel=1e-14)
-    assert status.lift.estimate == pytest.approx(earned[~held_out].mean() - earned[held_out].mean())
+    assert status.lift.baseline + status.lift.estimate == pytest.approx(earned[~held_out].mean())
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,7 @@ def test_lower_is_better_is_the_mirror_image_of_higher(reward, policy):
     lift = downward.status().lift
     assert lift.estimate == pytest.approx(-upward.status().lift.estimate)
     assert lift.interval[1] < 0
-    assert "Lower is better" in summary(downward.status())[-1]
+    assert "Lower is better" in summary(downward.status())[0]
 
 
 def test_what_is_paid_on_success_goes_by_the_bare_outcome():

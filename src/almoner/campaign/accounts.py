@@ -1,6 +1,5 @@
-"""What the ledger's events add up to, by standing, arm, group and side of the holdout."""
+"""What the ledger's events add up to, by standing, arm, group and cohort."""
 
-import math
 from collections.abc import Sequence
 from typing import Final, Self
 
@@ -12,10 +11,9 @@ from almoner.campaign.features.misfits import Misfits
 from almoner.campaign.file.reader import MAX_GROUPS
 from almoner.campaign.ledger.events import STANDINGS
 from almoner.campaign.ledger.settings import Settings
+from almoner.campaign.lift.cohorts import Cohorts
 from almoner.compiled import Floats, Ints, Part, kernel
 from almoner.models.request import Shape
-
-_SIDES = 3
 
 
 class Accounts(Part):
@@ -27,12 +25,8 @@ class Accounts(Part):
 
     budgets: Final[Ints]  # Per rule.
     since: Final[Ints]  # Per rule: the first version that it counts.
-    middle: Final[float]  # Squares are taken about this, so that an offset costs no digits.
     standings: Ints
     overruns: Ints  # Per budget.
-    outcomes: Ints  # Per side of the holdout, like the next two.
-    rewards: Sums
-    squares: Sums
     given: Ints  # Per arm.
     group_given: Ints  # Per arm and slot. A rule has a slot for each group that it could have.
     group_spent: Sums
@@ -40,22 +34,21 @@ class Accounts(Part):
     counted_spent: Sums
     counted_held: Sums
     misfits: Misfits
+    cohorts: Cohorts
 
     def __init__(self, versions: Sequence[Settings], shape: Shape) -> None:
         spec, slots = versions[-1].declared, shape.n_rules * MAX_GROUPS
         budgets = [list(spec.budgets).index(rule.budget) for rule in spec.fairness]
         self.budgets = np.array(budgets, np.int64)
         self.since = np.array([_since(versions, i) for i in range(shape.n_rules)], np.int64)
-        self.middle = sum(spec.reward.range or ()) / 2
         self.standings = np.zeros(len(STANDINGS), np.int64)
         self.overruns = np.zeros(shape.n_budgets, np.int64)
-        self.outcomes = np.zeros(_SIDES, np.int64)
-        self.rewards, self.squares = Sums(_SIDES), Sums(_SIDES)
         self.given = np.zeros(shape.n_arms, np.int64)
         self.group_given = np.zeros((shape.n_arms, slots), np.int64)
         self.counted_people = np.zeros(slots, np.int64)
         self.group_spent, self.counted_spent, self.counted_held = (Sums(slots) for _ in range(3))
         self.misfits = Misfits(spec, versions[-1].version)
+        self.cohorts = Cohorts(versions)
 
     def inherit(self, old: Self) -> None:
         super().inherit(old)
@@ -90,13 +83,6 @@ class Accounts(Part):
         for rule in range(len(groups)):
             if version < self.since[rule]:
                 groups[rule] = NO_GROUP
-
-    @kernel(inline=True)
-    def count(self, side: int, reward: float, sign: int) -> None:
-        if not math.isnan(reward):
-            self.outcomes[side] += sign
-            self.rewards.add(side, sign * reward)
-            self.squares.add(side, sign * (reward - self.middle) ** 2)
 
 
 def _since(versions: Sequence[Settings], rule: int) -> int:

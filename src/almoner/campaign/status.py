@@ -1,6 +1,5 @@
 """Where a campaign stands: its budgets, its parity and its measured lift."""
 
-import math
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,17 +8,17 @@ from msgspec import Struct
 
 from almoner.campaign.answers import Change
 from almoner.campaign.assembly import declared_costs
-from almoner.campaign.file.spec import Better, Every
+from almoner.campaign.file.spec import Every
 from almoner.campaign.ledger.events import CANCELLED, EXPIRED, LATE, OBSERVED, WAITING, WITHDRAWN
+from almoner.campaign.ledger.settings import since_first_use
+from almoner.campaign.lift.results import Figure, Lift, Period, Results, Stretch
 from almoner.campaign.limits.status import LimitStatus, read_limits
 from almoner.campaign.limits.tally import Tallies
-from almoner.campaign.lottery import HELD_OUT, SERVED
 from almoner.campaign.movement import Movement, find_movements
 from almoner.campaign.pace import lagging, progress, remarks_on_dates, share_gone
 from almoner.campaign.state import State
 from almoner.compiled import Flags, Floats
 
-_Z_95 = 1.959964
 # A share has drifted when it is this many standard errors from the declared one.
 _DRIFT = 4.0
 # A rule has stalled after this many refusals with no payment, or more if a group is rare.
@@ -50,10 +49,16 @@ class BudgetStatus(Struct, frozen=True):
 
 
 class GroupStatus(Struct, frozen=True):
+    """`treated` is the share given more than the fallback. The rest is as in `Status`."""
+
     declared_share: float
     observed_share: float
     spent: float
     arms: dict[str, int]
+    treated: float
+    mean_reward: float | None
+    lift: Lift | None
+    no_lift: str | None
 
 
 class FairnessStatus(Struct, frozen=True):
@@ -78,22 +83,15 @@ class FairnessStatus(Struct, frozen=True):
     in_turn: bool = False
 
 
-class Lift(Struct, frozen=True):
-    """The mean reward of those served less that of the holdout, with a 95% interval."""
-
-    estimate: float
-    interval: tuple[float, float]
-    served: int
-    held_out: int
-    better: Better = "higher"
-
-
 class Status(Struct, frozen=True):
     """`notes` says in words what the flags mean.
 
     Every decision is `observed`, `waiting`, `expired` or `cancelled`; `late` counts the observed
     ones that had expired first. `progress` is the share gone of the horizon or, with an end date,
     of the time. `learned` counts rows of history.
+
+    `mean_reward` and `lift` are of the `counted` outcomes: those of decisions that are old enough.
+    With no lift, `no_lift` says why. `rate` says that a mean of `reward_field` is a share.
     """
 
     horizon: int | None
@@ -113,7 +111,14 @@ class Status(Struct, frozen=True):
     changes: list[Change]
     movements: list[Movement]
     notes: list[str]
-    limits: list[LimitStatus] = []
+    limits: list[LimitStatus]
+    reward_field: str
+    rate: bool
+    counted: int
+    no_lift: str | None
+    cost_per_gain: dict[str, Figure]
+    periods: list[Period]
+    timeline: list[Stretch]
 
 
 def read_status(state: State, tallies: Tallies, now: float) -> Status:
@@ -140,19 +145,26 @@ def read_status(state: State, tallies: Tallies, now: float) -> Status:
     limited = list(read_limits(state, tallies, outlook, left)) if outlook else []
     limits = [limit for limit, _ in limited]
     slow = [j for j, b in enumerate(budgets.values()) if lagging(state, j, b.progress)]
+    results = Results(accounts.cohorts, since_first_use(state.versions), now)
     rules = range(state.shape.n_rules)
-    fairness = [_fairness(state, i, spent, passed, blocked, slow) for i in rules]
-    counts, resolved = accounts.standings.tolist(), int(accounts.outcomes.sum())
+    fairness = [_fairness(state, results, i, spent, passed, blocked, slow) for i in rules]
+    counts = accounts.standings.tolist()
     changes = [
         Change(datetime.fromtimestamp(settings.at, UTC), settings.round, list(settings.changed))
         for settings in state.versions[1:]
     ]
-    mean = float(accounts.rewards.values().sum() / resolved) if resolved else None
+    mean, (lift, no_lift) = results.mean_reward(), results.lift()
     movements, notes = find_movements(state), _notes(budgets, fairness)
     notes += [note for _, note in limited if note] + remarks_on_dates(state.spec, now)
     notes += [note for j in slow if (note := _why_slow(state, j, budgets, fairness, limits))]
     plain = state.spec.reward.kind == "binary" and not state.spec.valued
-    if plain and state.spec.wait is None and mean == 1 and resolved >= _STREAK and counts[WAITING]:
+    if (
+        plain
+        and state.spec.wait is None
+        and mean == 1
+        and results.counted >= _STREAK
+        and counts[WAITING]
+    ):
         notes.append(
             f"Every reward so far is 1, and {counts[WAITING]:,} decisions have none, so the mean "
             "and any lift mislead. Report the zeros too, or add [wait] to count silence as 0."
@@ -171,11 +183,18 @@ def read_status(state: State, tallies: Tallies, now: float) -> Status:
         dict(zip(state.arms.names, accounts.given.tolist(), strict=True)),
         budgets,
         fairness,
-        _lift(state),
+        lift,
         changes,
         movements,
         notes + accounts.misfits.notes(state.spec) + [moved.note() for moved in movements],
         limits,
+        state.spec.reward.field,
+        plain,
+        results.counted,
+        no_lift,
+        results.cost_per_gain(lift),
+        results.periods(),
+        results.timeline(),
     )
 
 
@@ -195,7 +214,13 @@ def _blocked_by_holds(state: State, held: Floats) -> Flags:
 
 
 def _fairness(
-    state: State, index: int, spent: Floats, passed: Flags, blocked: Flags, slow: list[int]
+    state: State,
+    results: Results,
+    index: int,
+    spent: Floats,
+    passed: Flags,
+    blocked: Flags,
+    slow: list[int],
 ) -> FairnessStatus:
     rule, parity, accounts = state.spec.fairness[index], state.policy.parity[index], state.accounts
     constraints = state.engine.allocator.books.totals.constraints
@@ -216,6 +241,7 @@ def _fairness(
     observed, arrived = people / max(people.sum(), 1), people.sum()
     per_head = counted[observed > 0] / observed[observed > 0]
     errors = np.sqrt(parity.shares * (1 - parity.shares) / max(arrived, 1))
+    first = accounts.cohorts.slots(index).start
     return FairnessStatus(
         rule.budget,
         rule.by,
@@ -232,6 +258,9 @@ def _fairness(
                 float(observed[g]),
                 float(f"{spends[g]:.13g}"),
                 dict(zip(state.arms.names, given[g].tolist(), strict=True)),
+                float(given[g, 1:].sum() / max(given[g].sum(), 1)),
+                results.mean_reward(first + g),
+                *results.lift(first + g),
             )
             for g, name in enumerate(rule.shares)
         },
@@ -279,28 +308,6 @@ def _why_slow(
     if not binding or prices[budget] > 0:
         return None
     return f"The {name} budget is at under half its pace, held back by {' and '.join(binding)}."
-
-
-def _lift(state: State) -> Lift | None:
-    accounts, sides = state.accounts, [SERVED, HELD_OUT]
-    if (counts := accounts.outcomes[sides]).min() < 2:
-        return None
-    means = accounts.rewards.values()[sides] / counts
-    deviations = accounts.squares.values()[sides] - counts * (means - accounts.middle) ** 2
-    variances, centres = np.maximum(deviations, 0.0) / (counts - 1) / counts, means
-    if state.spec.reward.kind == "binary" and state.spec.valued:
-        if (total := accounts.rewards.values()[sides].sum()) <= 0:
-            return None  # No success has shown yet how much one is worth.
-        # One imagined success a side, of a typical value, does the same as below.
-        variances += (accounts.squares.values()[sides].sum() / total / counts) ** 2
-    elif state.spec.reward.kind == "binary":
-        # One imagined success and failure a side keep the interval honest for rare outcomes
-        # (Agresti and Caffo 2000).
-        centres = (means * counts + 1) / (counts + 2)
-        variances = centres * (1 - centres) / (counts + 2)
-    centre, half = float(centres[0] - centres[1]), _Z_95 * math.sqrt(variances.sum())
-    estimate, interval = float(means[0] - means[1]), (centre - half, centre + half)
-    return Lift(estimate, interval, int(counts[0]), int(counts[1]), state.spec.reward.better)
 
 
 def _notes(budgets: dict[str, BudgetStatus], fairness: list[FairnessStatus]) -> list[str]:

@@ -10,6 +10,7 @@ from almoner.budget.rules.parity import NO_GROUP
 from almoner.campaign.accounts import Accounts
 from almoner.campaign.features.encoding import Encoder
 from almoner.campaign.ledger.events import CANCELLED, EXPIRED, LATE, STANDINGS, UNDRAWN, WITHDRAWN
+from almoner.campaign.lift.cohorts import Decided
 from almoner.campaign.lottery import EXEMPT, Lottery
 from almoner.campaign.tariffs import Tariffs
 from almoner.compiled import Floats, Ints, Part, Scratch, kernel
@@ -74,6 +75,7 @@ class Steps(Part):
                 return index
             self._price(line)
             self._book(line)
+            self._count(line)
             self._learn(line)
         return count
 
@@ -210,6 +212,21 @@ class Steps(Part):
             books.totals.charge(books.weights, money[:count], 1.0)
 
     @kernel
+    def _count(self, line: Floats) -> None:
+        cohorts, groups = self.accounts.cohorts, self.request.groups
+        version, side, arm = int(line[VERSION]), int(line[SIDE]), int(line[ARM])
+        unit, value = self.encoder.unit(line[HEAD:]), self.tariffs.value(version, arm, self.request)
+        decided = Decided(int(line[ROUND]), version, side, arm, unit, line[FORECAST], value)
+        kind, was = int(line[KIND]), int(line[WAS])
+        if was == NEW:
+            cohorts.admit(decided.round, line[DECIDED_AT])
+        else:
+            money = line[self.money + 2 * len(self.freed) :]
+            cohorts.post(decided, groups, was, line[WAS_REWARD], money, -1)
+            cohorts.note_delay(side, was, kind, line[REWARD], line[AT] - line[DECIDED_AT])
+        cohorts.post(decided, groups, kind, line[REWARD], line[self.money :], 1)
+
+    @kernel
     def _learn(self, line: Floats) -> None:
         scorer, request, count = self.engine.allocator.scorer, self.request, len(self.freed)
         arm, reward, learned = int(line[ARM]), line[REWARD], line[WAS_REWARD]
@@ -218,9 +235,6 @@ class Steps(Part):
             bill, was_bill = line[self.bills + budget], line[self.bills + count + budget]
             if bill != was_bill:
                 scorer.costs.learn(request, arm, budget, was_bill, bill)
-        value = self.tariffs.value(int(line[VERSION]), arm, request)
-        self.accounts.count(int(line[SIDE]), value * learned, -1)
-        self.accounts.count(int(line[SIDE]), value * reward, 1)
         request.round, request.decided_at, request.now = (
             int(line[ROUND]),
             line[DECIDED_AT],

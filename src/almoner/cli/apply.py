@@ -33,7 +33,7 @@ def apply(
     from almoner.campaign.campaign import Campaign
     from almoner.campaign.file import read_spec
     from almoner.campaign.pace import remarks_on_dates
-    from almoner.report.status import money
+    from almoner.report.page import money
 
     spec, running, place = read_spec(campaign), _existing(store), _place(store)
     changed, warnings = list[str](), list[str]()
@@ -98,8 +98,8 @@ def _change(running: "Campaign", spec: "Spec", dry_run: bool) -> tuple[list[str]
 
 def _past_caps(now: "Status", planned: "Status") -> Iterator[str]:
     """Where the money used `now` passes the `planned` caps."""
-    from almoner.report.page import cell
-    from almoner.report.status import left, money
+    from almoner.report.page import cell, money
+    from almoner.report.status import left
 
     consequence = "Only arms that do not add to it stay open."
     for name, budget in now.budgets.items():

@@ -105,7 +105,7 @@ def _summary(rows: "pl.DataFrame", spec: "Spec") -> dict[str, Any]:
 
 
 def _words(summary: dict[str, Any]) -> list[str]:
-    from almoner.report.status import money
+    from almoner.report.page import money
 
     given = [f"  {count:,} would get {arm}" for arm, count in summary["arms"].items() if count]
     return given + [

@@ -19,7 +19,7 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show where a live campaign stands: its money, its parity and its measured lift."""
-    from almoner.report.status import alarms, status_page, summary, tables
+    from almoner.report.status import alarms, prices, status_page, summary, tables
 
     check_target(report, PAGE, campaign, store)
     with live.open_stored(campaign, store) as running:
@@ -29,7 +29,7 @@ def status(
     if as_json:
         print_json(standing)
         return
-    print_lines(*alarms(standing), *summary(standing))
+    print_lines(*alarms(standing), *summary(standing), *prices(standing))
     for title, rows in tables(standing).items():
         print()
         print_table(title, rows)

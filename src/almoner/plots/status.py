@@ -5,6 +5,7 @@ Time is either dates or counts of decisions.
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from almoner.plots.style import COLOURS, GREY, REFERENCE, legend, literal, panels
+from almoner.plots.style import COLOURS, GREY, legend, literal, panels
 
 Times = Sequence[Any]
 
@@ -23,8 +24,8 @@ _PALE, _OTHERS = "#DDDDDD", "#888888"
 def plot_spend(edges: Times, spent: Sequence[float], plan: Sequence[float], label: str) -> Figure:
     """Two running totals, each with a value at every edge."""
     figure, axes = _panel(edges, label)
-    (ours,) = axes.plot(edges, spent, color=COLOURS[0], linewidth=2)
-    (even,) = axes.plot(edges, plan, **REFERENCE)
+    (ours,) = axes.plot(edges, spent, color=COLOURS[5], linewidth=3.5)
+    (even,) = axes.plot(edges, plan, ":", color="black")
     axes.set_ylim(bottom=0)
     legend(figure, [(ours, "spent"), (even, "even pace")])
     return figure
@@ -56,7 +57,7 @@ def plot_lifts(edges: Times, lifts: Sequence[Sequence[float]], label: str) -> Fi
 
 
 def plot_arms(edges: Times, counts: Mapping[str, Sequence[int]]) -> Figure:
-    """Each arm's share between each two edges. The first arm is on top, and rare ones are pooled."""
+    """Each arm's share between each two edges. The first is on top, and rare ones are pooled."""
     figure, axes = _panel(edges, "share of decisions")
     fallback, *rest = counts
     given = [arm for arm in rest if any(counts[arm])]
@@ -76,7 +77,7 @@ def plot_arms(edges: Times, counts: Mapping[str, Sequence[int]]) -> Figure:
 
 
 def _middles(edges: Times) -> Times:
-    return [start + (end - start) / 2 for start, end in zip(edges, edges[1:], strict=False)]
+    return [start + (end - start) / 2 for start, end in pairwise(edges)]
 
 
 def _panel(edges: Times, label: str) -> tuple[Figure, Axes]:

@@ -6,7 +6,7 @@ from typing import Any
 from almoner.campaign.file.spec import direction
 from almoner.campaign.lift.results import Figure, Lift, Period
 from almoner.campaign.status import FairnessStatus, Status
-from almoner.report.page import cell, money
+from almoner.report.page import cell, rough_money
 
 TableRows = list[dict[str, Any]]
 
@@ -19,7 +19,7 @@ def findings(status: Status) -> list[str]:
             f"There is no result yet: {status.no_lift}." if some else "No outcome has come in yet."
         ]
     if (lift := status.lift) is None:
-        assumed = f" In all, {status.expired:,} were assumed at expiry." * bool(status.expired)
+        assumed = f" Assumed at expiry so far: {status.expired:,}." * bool(status.expired)
         return [
             f"{_level(status, status.mean_reward)}, over {status.counted:,} outcomes.{assumed}",
             f"There is no figure for the lift: {status.no_lift}.",
@@ -36,9 +36,10 @@ def findings(status: Status) -> list[str]:
         + " That could still be chance." * unsure
     ]
     total, least, most = _rounded(lift.gained, 1)
+    won = "gained" if lift.better == "higher" else "avoided"
     costs = [
-        f" Each one {'gained' if lift.better == 'higher' else 'avoided'} cost {_price(cost.estimate)} "
-        f"of {budget} ({_price(cost.interval[0])} to {_price(cost.interval[1])})."
+        f" Each one {won} cost {rough_money(cost.estimate)} "
+        f"of {budget} ({rough_money(cost.interval[0])} to {rough_money(cost.interval[1])})."
         for budget, cost in status.cost_per_gain.items()
     ]
     lines.append(
@@ -51,8 +52,8 @@ def basis(status: Status) -> list[str]:
     if (lift := status.lift) is None:
         return []
     return [
-        f"The lift compares {lift.served:,} outcomes of those served with {lift.held_out:,} of those "
-        "held out at random. Only decisions old enough to have their outcome count"
+        f"The lift compares {lift.served:,} outcomes of those served with {lift.held_out:,} "
+        "of those held out at random. Only decisions old enough to have their outcome count"
         + f", and {status.expired:,} outcomes were assumed at expiry" * bool(status.expired)
         + ". Its 95% interval holds however often you look."
     ]
@@ -126,7 +127,7 @@ def _reward(status: Status, mean: float) -> str:
 
 
 def _lift(status: Status, lift: Lift) -> str:
-    return "{} ({} to {})".format(*_rounded(lift, _scale(status)))
+    return "{} ({}\xa0to\xa0{})".format(*_rounded(lift, _scale(status)))
 
 
 def _scale(status: Status) -> int:
@@ -139,10 +140,6 @@ def _rounded(figure: Figure | Lift, scale: int) -> list[str]:
     reach = scale * (high - low) / 2
     places = max(1 - math.floor(math.log10(reach)), 0) if 0 < reach < math.inf else 0
     return [f"{scale * number:+z,.{places}f}" for number in (figure.estimate, low, high)]
-
-
-def _price(amount: float) -> str:
-    return money(float(f"{amount:.3g}"))
 
 
 def _days(period: Period) -> str:

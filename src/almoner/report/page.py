@@ -89,6 +89,11 @@ def money(amount: float) -> str:
     return f"{amount:,.2f}".removesuffix(".00") if abs(amount) >= 1 else f"{amount:.4g}"
 
 
+def rough_money(amount: float) -> str:
+    """An estimate, to three digits."""
+    return money(float(f"{amount:.3g}"))
+
+
 def columns(rows: Sequence[Mapping[str, Any]]) -> list[str]:
     return list(dict.fromkeys(column for row in rows for column in row))
 

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 
 from almoner.campaign.answers import Standing
 from almoner.campaign.explain import ArmExplanation
+from almoner.campaign.limits.status import LimitStatus
 from almoner.campaign.status import FairnessStatus, Status
 from almoner.report import lift, status_charts
 from almoner.report.lift import TableRows
-from almoner.report.page import Page, Section, money
+from almoner.report.page import Page, Section, money, rough_money
 
 # A cap is near from this share of it on.
 _NEAR = 0.9
@@ -18,14 +19,19 @@ _OFF_PACE = 0.25
 
 def alarms(status: Status) -> list[str]:
     """What needs someone's attention."""
-    paces = [
-        f"The {name} budget is {used:.0%} used, {gone:.0%} of the way through."
-        for name, budget in status.budgets.items()
-        if budget.total
-        for used, gone in [((budget.spent + budget.held) / budget.total, budget.progress)]
-        if abs(used - min(gone, 1)) > _OFF_PACE
-    ]
-    return [*lift.harms(status), *status.notes, *paces]
+    found = [*lift.harms(status), *status.notes]
+    for name, budget in status.budgets.items():
+        used, subject = (
+            (budget.spent + budget.held) / (budget.total or math.nan),
+            f"The {name} budget",
+        )
+        explained = any(note.startswith(subject) for note in status.notes)
+        if abs(used - min(budget.progress, 1)) > _OFF_PACE and not explained:
+            way = f"this {budget.every}'s" if budget.every else "its"
+            found.append(
+                f"{subject} is {used:.0%} used, after {budget.progress:.0%} of {way} decisions."
+            )
+    return found
 
 
 def summary(status: Status) -> list[str]:
@@ -41,6 +47,16 @@ def summary(status: Status) -> list[str]:
     return [*lift.findings(status), course + (f", {'; '.join(uses)}." if uses else ".")]
 
 
+def prices(status: Status) -> list[str]:
+    """What money buys at the margin, where it is short."""
+    return [
+        f"At the margin, the model expects a difference of one in “{status.reward_field}” to cost "
+        f"{rough_money(1 / budget.price)} of {name}."
+        for name, budget in status.budgets.items()
+        if budget.price > 0 and status.counted
+    ]
+
+
 def tables(status: Status) -> dict[str, TableRows]:
     """By title."""
     found = _budgets(status) | _limits(status) | _periods(status) | _decisions(status)
@@ -52,17 +68,8 @@ def tables(status: Status) -> dict[str, TableRows]:
 
 def status_page(status: Status, name: str, segments: Section | None = None) -> Page:
     """`segments` says who gets what."""
-    prices = (
-        "Held is the worst case of costs that are not yet settled. The price is the reward "
-        "that one more unit is expected to earn or, where lower is better, to take off."
-    )
     sections = [
-        Section(
-            "Money",
-            [prices] * bool(status.budgets),
-            status_charts.spend_charts(status),
-            _budgets(status),
-        ),
+        Section("Money", prices(status), status_charts.spend_charts(status), _budgets(status)),
         Section("Limits", tables=_limits(status)),
         Section(
             "Results", lift.basis(status), status_charts.result_charts(status), _periods(status)
@@ -112,12 +119,11 @@ def _budgets(status: Status) -> dict[str, TableRows]:
     return {
         "Budgets": [
             {
-                "budget": name,
+                "budget": name + (f", this {budget.every}" if budget.every else ""),
                 "total": money(budget.total),
                 "spent": money(budget.spent),
                 "held": money(budget.held),
                 "left": money(left(budget.total, budget.spent + budget.held)),
-                "price": budget.price,
             }
             for name, budget in status.budgets.items()
         ]
@@ -143,27 +149,22 @@ def _decisions(status: Status) -> dict[str, TableRows]:
 
 
 def _limits(status: Status) -> dict[str, TableRows]:
-    rows = []
-    for limit in status.limits:
-        bounds = {"at least": limit.at_least, "at most": limit.at_most}
-        stands = ""
-        if limit.at_most is not None and limit.used >= _NEAR * limit.at_most:
-            stands = (
-                "near its cap"
-                if limit.used < limit.at_most
-                else "at its cap"
-                if limit.met
-                else "past its cap"
-            )
-        elif not limit.met:
-            stands = "not met yet"
-        bound = ", ".join(f"{word} {money(n)}" for word, n in bounds.items() if n is not None)
-        rows.append(
-            {"limit": limit.name, "used": money(limit.used), "bound": bound, "stands": stands}
-        )
-    return {
-        "Limits, those near their bounds first": sorted(rows, key=lambda row: not row["stands"])
-    }
+    rows = [
+        {"limit": limit.name, "used": money(limit.used + limit.held), "stands": _stands(limit)}
+        for limit in status.limits
+    ]
+    return {"Limits": sorted(rows, key=lambda row: not row["stands"])}
+
+
+def _stands(limit: LimitStatus) -> str:
+    """Blank unless it is near a bound."""
+    used, cap = limit.used + limit.held, limit.at_most
+    if cap is not None and used >= _NEAR * cap:
+        room = left(cap, used)
+        return f"{money(room)} left" if room > 0 else "past its cap" if room else "at its cap"
+    if limit.at_least is not None and not limit.met:
+        return "floor at risk" if limit.at_risk else "floor not reached yet"
+    return ""
 
 
 def _periods(status: Status) -> dict[str, TableRows]:
@@ -172,9 +173,9 @@ def _periods(status: Status) -> dict[str, TableRows]:
 
 def _fairness(status: Status, rule: FairnessStatus) -> Section:
     text = (
-        f"The largest gap between a group's spend per head and everyone's is {money(rule.gap)}, "
-        f"and {money(rule.tolerance)} is allowed. Going by who really came, it is "
-        f"{money(rule.observed_gap)}. All three are per decision of the whole horizon. "
+        "The largest gap between a group's spend per head and everyone's is "
+        f"{rough_money(rule.gap)}, and {rough_money(rule.tolerance)} is allowed. Going by who "
+        f"really came, it is {rough_money(rule.observed_gap)}. All three are per decision planned. "
         f"The treated are those given more than “{next(iter(status.arms))}”."
     )
     heading = f"Fairness of {rule.budget} by {rule.by}"
@@ -183,8 +184,8 @@ def _fairness(status: Status, rule: FairnessStatus) -> Section:
 
 def _groups(status: Status, rule: FairnessStatus) -> dict[str, TableRows]:
     title = (
-        f"{rule.budget} by {rule.by}: a gap of {money(rule.gap)} over the whole horizon, "
-        f"of {money(rule.tolerance)} allowed"
+        f"{rule.budget} by {rule.by}: a gap of {rough_money(rule.gap)}, "
+        f"of {rough_money(rule.tolerance)} allowed"
     )
     return {
         title: [

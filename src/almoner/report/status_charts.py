@@ -30,7 +30,7 @@ def spend_charts(status: Status) -> list[Chart]:
                 [*accumulate((run.planned[name] for run in status.timeline), initial=0.0)],
                 name,
             ),
-            f"Spend of {name} so far, by when it was decided, against an even pace.",
+            f"Spend of {name} without holds, by when it was decided, against an even pace.",
         )
         for name in names[:_MOST_BUDGETS]
         if len(status.timeline) > 1

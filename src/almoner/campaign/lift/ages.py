@@ -40,6 +40,8 @@ def dates(cohorts: Cohorts, earliest: float, now: float) -> Floats:
         for index in reversed(range(len(times))):
             level -= int(best[index][level::-1].argmin())
             times[index] = levels[level]
+    if not (len(times) and np.median(times) >= earliest):
+        earliest = 0.0  # The stray is the clock that the settings were stored by.
     return times.clip(min(earliest, now), now).reshape(-1, 2)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from almoner.budget.rules.parity import NO_GROUP
 from almoner.budget.totals import Sums
-from almoner.campaign.ledger.events import CANCELLED, EXPIRED, WAITING, WITHDRAWN
+from almoner.campaign.ledger.events import CANCELLED, EXPIRED, LATE, OBSERVED, WAITING, WITHDRAWN
 from almoner.campaign.ledger.settings import Settings
 from almoner.campaign.lottery import EXEMPT, HELD_OUT
 from almoner.compiled import Floats, Ints, Part, kernel
@@ -144,8 +144,10 @@ class Cohorts(Part):
         self.closed[self.count - 1] = at
 
     @kernel
-    def note_report(self, side: int, outcome: float, seconds: float) -> None:
-        """Count how long a decision's outcome took to be reported."""
+    def note_delay(self, side: int, was: int, kind: int, outcome: float, seconds: float) -> None:
+        """Count how long an outcome took, if this event is the first to report it."""
+        if kind == was or (kind != OBSERVED and kind != LATE):
+            return
         octaves = math.log2(seconds) if seconds > 1.0 else 0.0
         sort = 2 * side + int(outcome != 0.0)
         self.delays[sort, int(min(BINS_PER_OCTAVE * octaves, _BINS - 1.0))] += 1
@@ -164,7 +166,7 @@ class Cohorts(Part):
         place, holdout = self.places[cohort], self.holdouts[decided.version - self.first]
         side = decided.side if 0.0 < holdout < 1.0 else EXEMPT
         weight = (1.0 - holdout) / holdout if side == HELD_OUT else 1.0
-        if kind != CANCELLED and kind != WITHDRAWN:  # noqa: PLR1714
+        if kind != CANCELLED and kind != WITHDRAWN:
             self.given.add(place * self.n_arms + decided.arm, sign)
         for budget in range(self.n_budgets):
             at, spent = 3 * (place * self.n_budgets + budget), money[budget]

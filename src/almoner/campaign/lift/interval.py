@@ -18,6 +18,7 @@ from almoner.campaign.lift.cohorts import (
     UNKNOWN_VALUE,
     WEIGHT,
 )
+from almoner.campaign.lottery import HELD_OUT, SERVED
 from almoner.compiled import Floats
 
 _ALPHA = 0.05
@@ -29,14 +30,24 @@ _SHARES = np.where(np.arange(-4, 5) == 0, 0.92, 0.01)
 _OUTCOMES, _CLUSTERS = 20, 8
 _MOST_UNKNOWN = 0.2
 _STEEPEST = 2.0
-_SIDES = ("served", "held out")
+_ROUNDING = 1e-12
+_SIDES, _CONTRAST = ("served", "held out"), np.array([1.0, -1.0])
 
 
 class Difference(NamedTuple):
     estimate: float
     low: float
     high: float
-    baseline: float  # What those served would have averaged with the fallback, less the middle.
+    baseline: float  # What those served would have averaged with the fallback.
+
+
+class _Sides(NamedTuple):
+    """Of those served and those held out."""
+
+    weights: Floats
+    clusters: Floats  # How many of equal size theirs are worth.
+    means: Floats  # By sum and side.
+    errors: Floats  # By sum, side and cluster: its part in the mean's error.
 
 
 def multiplier(decisions: float, planned: float) -> float:
@@ -76,68 +87,78 @@ def compare(
     total = tallies[:, :2].sum(axis=0)
     if reason := _too_little(total, cells):
         return reason
+    sides = _sides(tallies, cells, clustered)
+    if clustered and sides.clusters.min() < _CLUSTERS:
+        return f"too few units have been {_SIDES[sides.clusters.argmin()]}; it takes about ten"
+    if (skews := _skews(total, sides)) is None:
+        return "every outcome so far is the same"
+    slope, variances = _adjust(sides.errors)
+    freedom = np.maximum(sides.clusters - 2, 1)  # The mean takes one, and β another.
+    shift = z**2 * skews / 2
+    spread = stdtrit(freedom, ndtr(z)) * np.sqrt(variances * (freedom + 1) / freedom)
+    above, below = np.hypot(spread, shift) + shift, np.hypot(spread, shift) - shift
+
+    means = sides.means[OUTCOME]
+    estimate = float((means - slope * sides.means[FORECAST]) @ _CONTRAST)
+    unknown = np.outer(span, total[:, UNKNOWN_VALUE]) - total[:, UNKNOWN] * (middle + means)
+    moves = unknown / (sides.weights + total[:, UNKNOWN]) @ _CONTRAST
+    return Difference(
+        estimate,
+        estimate - math.hypot(below[SERVED], above[HELD_OUT]) + float(moves.min(initial=0)),
+        estimate + math.hypot(above[SERVED], below[HELD_OUT]) + float(moves.max(initial=0)),
+        float(middle + means[SERVED] - estimate),
+    )
+
+
+def _sides(tallies: Floats, cells: Floats, clustered: bool) -> _Sides:
+    """Without units, every bucket of every cohort is a cluster, and the cohorts are strata."""
     cells = cells.copy()
-    # Within a cohort, so that the first forecasts, made with nothing learned, do not swamp the rest.
+    # Forecasts count within a cohort, or the first, made in ignorance, would swamp the rest.
     usual = tallies[..., FORECASTS].sum(axis=1) / np.maximum(tallies[..., PEOPLE].sum(axis=1), 1)
     cells[..., FORECAST] -= usual[:, None, None] * cells[..., WEIGHT]
-    # From here on: by sum, side, stratum and bucket.
+    # By sum, side, stratum and bucket.
     sums = (cells.sum(axis=0, keepdims=True) if clustered else cells).transpose(3, 1, 0, 2)
-    weights = sums[WEIGHT].sum(axis=(1, 2))
-    clusters = weights**2 / (sums[WEIGHT] ** 2).sum(axis=(1, 2))
-    if clustered and clusters.min() < _CLUSTERS:
-        return f"too few units have been {_SIDES[clusters.argmin()]}; it takes about ten"
+    weights, buckets = sums[WEIGHT].sum(axis=(1, 2)), sums.shape[3]
     means = sums.sum(axis=(2, 3)) / weights
     errors = (sums - means[..., None, None] * sums[WEIGHT]) / weights[:, None, None]
-    errors -= errors.mean(axis=3, keepdims=True)
-    errors = errors.reshape(3, 2, -1) * math.sqrt(sums.shape[3] / (sums.shape[3] - 1))
+    errors = (errors - errors.mean(axis=3, keepdims=True)) * math.sqrt(buckets / (buckets - 1))
+    clusters = weights**2 / (sums[WEIGHT] ** 2).sum(axis=(1, 2))
+    return _Sides(weights, clusters, means, errors.reshape(3, 2, -1))
 
-    shares = total[:, KNOWN] / total[:, KNOWN].sum()
-    mean, square, cube = (
-        means[OUTCOME] @ shares,
-        *total[:, [SQUARES, CUBES]].sum(axis=0) / total[:, KNOWN].sum(),
-    )
-    variance = square - mean**2
-    if variance <= 1e-12 * square:
-        return "every outcome so far is the same"
-    # What one more rare outcome would add to a side's mean. Rows of a unit come together.
-    per_row = total[:, SQUARED_WEIGHTS] / weights**2
-    together = (errors[OUTCOME] ** 2).sum(axis=1) / (variance * per_row) @ shares
-    skew = (cube - 3 * mean * square + 2 * mean**3) / variance * per_row * max(together, 1.0)
 
-    outcome, forecast = errors[[OUTCOME, FORECAST], 0] - errors[[OUTCOME, FORECAST], 1]
-    informative = forecast @ forecast > 1e-12 * (outcome @ outcome)
-    slope = (
-        np.clip(outcome @ forecast / (forecast @ forecast), 0, _STEEPEST) if informative else 0.0
-    )
-    variances = ((errors[OUTCOME] - slope * errors[FORECAST]) ** 2).sum(axis=1)
-    if variances.any():
-        variances *= ((outcome - slope * forecast) ** 2).sum() / variances.sum()
-    freedom = np.maximum(clusters - 1 - informative, 1)
-    t = stdtrit(freedom, ndtr(z))
-    shift = z**2 * skew / 2
-    reach = np.sqrt(t**2 * variances * clusters / freedom + shift**2)
-    above, below = reach + shift, reach - shift
+def _skews(total: Floats, sides: _Sides) -> Floats | None:
+    """Each mean's third cumulant over its variance, or None if the outcomes do not vary.
 
-    served, held_out = means[OUTCOME] - slope * means[FORECAST]
-    estimate = served - held_out
-    unknown = np.outer(span, total[:, UNKNOWN_VALUE]) - total[:, UNKNOWN] * (
-        middle + means[OUTCOME]
-    )
-    moves = unknown / (weights + total[:, UNKNOWN]) @ [1, -1]
-    return Difference(
-        float(estimate),
-        float(estimate - math.hypot(below[0], above[1]) + moves.min(initial=0)),
-        float(estimate + math.hypot(above[0], below[1]) + moves.max(initial=0)),
-        float(means[OUTCOME, 0] - estimate),
-    )
+    Both sides' outcomes are pooled, as a small holdout may not yet have had one of the rare ones.
+    """
+    known = total[:, KNOWN]
+    mean = sides.means[OUTCOME] @ known / known.sum()
+    square, cube = total[:, [SQUARES, CUBES]].sum(axis=0) / known.sum()
+    if (variance := square - mean**2) <= _ROUNDING * square:
+        return None
+    per_row = total[:, SQUARED_WEIGHTS] / sides.weights**2
+    # The design effect: rows of one unit act as one larger row.
+    effect = (sides.errors[OUTCOME] ** 2).sum(axis=1) / (variance * per_row) @ known / known.sum()
+    skews: Floats = (cube - 3 * mean * square + 2 * mean**3) / variance * per_row * max(effect, 1.0)
+    return skews
+
+
+def _adjust(errors: Floats) -> tuple[float, Floats]:
+    """β, and the variance of the difference that it leaves, shared out between the sides."""
+    outcome, forecast = _CONTRAST @ errors[OUTCOME], _CONTRAST @ errors[FORECAST]
+    slope = 0.0
+    if forecast @ forecast > _ROUNDING * (outcome @ outcome):
+        slope = float(np.clip(outcome @ forecast / (forecast @ forecast), 0, _STEEPEST))
+    apart = ((errors[OUTCOME] - slope * errors[FORECAST]) ** 2).sum(axis=1)
+    return slope, apart * ((outcome - slope * forecast) ** 2).sum() / (apart.sum() or 1.0)
 
 
 def _too_little(total: Floats, cells: Floats) -> str | None:
     known = total[:, KNOWN]
     if known.min() < _OUTCOMES:
         return (
-            f"only {known.min():.0f} of those {_SIDES[known.argmin()]} have an outcome that counts; "
-            f"it takes {_OUTCOMES}"
+            f"only {known.min():.0f} of those {_SIDES[known.argmin()]} have an outcome that "
+            f"counts; it takes {_OUTCOMES}"
         )
     unknown = total[:, UNKNOWN] / (total[:, UNKNOWN] + cells[..., WEIGHT].sum(axis=(0, 2)))
     if unknown.max() > _MOST_UNKNOWN:

@@ -18,9 +18,12 @@ def even_pace(
     spec = versions[-1].declared
     then = [s.declared for s in versions if s.at <= until or s is versions[0]][-1]
     share = decisions / spec.horizon if spec.horizon else 0.0
+    started = max(started, spec.start.timestamp()) if spec.start else started
     if spec.end and (end := spec.end.timestamp()) > started:
-        share = (min(until, end) - min(since, end)) / (end - started)
-    planned = {name: 0.0 if b.every else b.total * share for name, b in spec.terms.items()}
+        share = (min(until, end) - max(since, started)) / (end - started)
+    planned = {
+        name: 0.0 if b.every else b.total * max(share, 0.0) for name, b in spec.terms.items()
+    }
     for name, budget in then.terms.items():
         if budget.every:
             planned[name] = budget.total * (until - since) / (DAY * sum(PERIODS[budget.every]) / 2)

@@ -122,7 +122,7 @@ class Results:
             int(known[SERVED]),
             int(known[HELD_OUT]),
             reward.better,
-            found.baseline + middle,
+            found.baseline,
             Figure(found.estimate * people, (found.low * people, found.high * people)),
         ), None
 
@@ -173,7 +173,13 @@ class Results:
                     decisions,
                     dict(zip(spec.arms, given, strict=True)),
                     dict(zip(spec.budgets, spent, strict=True)),
-                    even_pace(self._versions, self._times[0, 0], since.timestamp(), end.timestamp(), decisions),
+                    even_pace(
+                        self._versions,
+                        self._times[0, 0],
+                        since.timestamp(),
+                        end.timestamp(),
+                        decisions,
+                    ),
                 )
             )
         return stretches

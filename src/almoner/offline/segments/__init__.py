@@ -1,0 +1,1 @@
+"""A policy as a few rules that people can read."""

@@ -1,0 +1,153 @@
+"""The mix of arms for each segment that gains most within the budgets and parity rules."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
+
+from almoner.budget.optimum import optimum
+from almoner.budget.rules.constraints import Constraints
+from almoner.budget.rules.parity import Parity
+from almoner.compiled import Flags, Floats, Ints
+
+_PRICED_ROWS = 20_000
+# Targeting that adds less than this share of the arms' mean effect adds nothing.
+_NEGLIGIBLE = 0.005
+
+
+class Plan(NamedTuple):
+    """Each segment's chance of each arm, the mean gain, and the price of each cap."""
+
+    mixes: Floats
+    gain: float
+    prices: Floats
+
+
+class Totals(NamedTuple):
+    """Per segment and arm: the gain, and the use of each cap, as means over all the rows."""
+
+    gains: Floats
+    used: Floats
+    caps: Floats
+
+    def allocate(self, barred: Flags | None = None) -> Plan | None:
+        """A linear programme. None if no mixes keep the caps."""
+        gains, (count, n_arms) = self.gains, self.gains.shape
+        used = self.used.reshape(gains.size, len(self.caps)).T
+        # The solver's tolerances are absolute, and users' units are anything.
+        unit = np.abs(gains).max() or 1.0
+        sizes = np.where(used.any(axis=1), np.abs(used).max(axis=1), 1.0)
+        most = np.where(np.zeros(gains.shape) if barred is None else barred, 0, np.inf)
+        solved = linprog(
+            -gains.ravel() / unit,
+            used / sizes[:, None],
+            np.minimum(self.caps / sizes, count + 1),
+            np.kron(np.eye(count), np.ones(n_arms)),
+            np.ones(count),
+            np.column_stack([np.zeros(gains.size), most.ravel()]),
+        )
+        if solved.x is None or solved.fun is None:
+            return None
+        mixes = np.where(solved.x > 1e-9, solved.x, 0.0).reshape(gains.shape)
+        prices = -solved.ineqlin.marginals * unit / sizes
+        return Plan(mixes / mixes.sum(axis=1, keepdims=True), -solved.fun * unit, prices)
+
+    def purest(self, allowance: float) -> Floats:
+        """The best mixes, less the arms that can be dropped from them within that loss of gain."""
+        plan = self.allocate()
+        assert plan is not None  # The lottery's mix in every segment keeps the caps.
+        least = plan.gain - allowance
+        for cell in np.argsort(plan.mixes, axis=None):
+            if 0 < plan.mixes.flat[cell] < 1:
+                barred = plan.mixes == 0
+                barred.flat[cell] = True
+                if (found := self.allocate(barred)) and found.gain >= least:
+                    plan = found
+        return plan.mixes
+
+    def excess(self, prices: Floats) -> Floats:
+        """How far each cap is passed if every segment gets its best arm at these prices."""
+        arms = (self.gains - self.used @ prices).argmax(axis=1)
+        excess: Floats = self.used[np.arange(len(arms)), arms].sum(axis=0) - self.caps
+        return excess
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What each arm is expected to gain and to cost for each row, and the caps per decision."""
+
+    gains: Floats
+    costs: Floats
+    groups: Ints
+    budgets: Floats
+    parity: Sequence[Parity]
+
+    def __len__(self) -> int:
+        return len(self.gains)
+
+    @cached_property
+    def constraints(self) -> Constraints:
+        return Constraints(self.budgets, self.parity, horizon=1)
+
+    @cached_property
+    def lottery(self) -> Plan | None:
+        """The best mix for everyone alike, if any keeps the caps."""
+        return self.totals(np.zeros(len(self), np.int64), 1).allocate()
+
+    @cached_property
+    def prices(self) -> Floats:
+        """Those of the full policy, which chooses for each row apart."""
+        if not len(self.budgets):
+            return np.zeros(0)
+        some = self.take(np.random.default_rng(0).permutation(len(self))[:_PRICED_ROWS])
+        # A sample must be able to afford what all the rows can.
+        mix = self.lottery.mixes[0] if self.lottery else np.zeros(self.gains.shape[1])
+        budgets = np.maximum(self.budgets, mix @ some.costs.mean(axis=0))
+        groups = some.groups if self.parity else None
+        return optimum(some.gains, some.costs, budgets, self.parity, groups).prices
+
+    @cached_property
+    def headroom(self) -> float:
+        """The full policy's gain over the lottery, by the dual, which never understates it."""
+        best = self.priced(self.prices).max(axis=1).mean() + self.prices @ self.constraints.caps
+        room = float(best - self.lottery.gain) if self.lottery else 0.0
+        return room if room > _NEGLIGIBLE * np.abs(self.gains).mean() else 0.0
+
+    def take(self, rows: Ints) -> "Forecast":
+        return replace(
+            self, gains=self.gains[rows], costs=self.costs[rows], groups=self.groups[rows]
+        )
+
+    def priced(self, prices: Floats) -> Floats:
+        """Each gain, less the price of all that it uses."""
+        units = np.tile(prices[: len(self.budgets)], (len(self), 1))
+        for index, rule in enumerate(self.parity):
+            by_group = prices[self.constraints.span(index)] @ rule.weights()
+            units[:, rule.budget] += by_group[self.groups[:, index]]
+        priced: Floats = self.gains - np.einsum("iab,ib->ia", self.costs, units)
+        return priced
+
+    def totals(self, members: Ints, count: int) -> Totals:
+        """`members` holds each row's segment, of which there are `count`."""
+        n_arms, caps = self.gains.shape[1], self.constraints.caps
+        used = np.zeros((count, n_arms, len(caps)))
+        used[..., : len(self.budgets)] = sums_by(members, count, self.costs)
+        for index, rule in enumerate(self.parity):
+            size = len(rule.shares)
+            cells = members * size + self.groups[:, index]
+            paid = sums_by(cells, count * size, self.costs[..., rule.budget])
+            by_group = paid.reshape(count, size, n_arms).transpose(0, 2, 1)
+            used[..., self.constraints.span(index)] = by_group @ rule.weights().T
+        return Totals(sums_by(members, count, self.gains) / len(self), used / len(self), caps)
+
+
+def sums_by(members: Ints, count: int, values: Floats) -> Floats:
+    """The sum of the rows of `values` in each of `count` classes."""
+    rows = len(members)
+    classes = sparse.csc_array((np.ones(rows), members, np.arange(rows + 1)), (count, rows))
+    sums: Floats = classes @ values.reshape(rows, values.size // rows)
+    return sums.reshape(count, *values.shape[1:])

@@ -1,0 +1,128 @@
+"""From a forecast for every row to a few boxes, and a mix of arms for each that keeps the caps.
+
+Boxes are fitted to the gains less the full policy's prices. They then use only about what it does,
+so each price is moved against its cap's excess, by a step that halves when the sign turns
+(Riedmiller and Braun 1993), and the boxes are refitted. The best of these is improved one threshold
+at a time. The caps hold by construction; how near the best boxes these come is only measured.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from almoner.compiled import Floats, Ints
+from almoner.offline.segments.allocation import Forecast, Plan, sums_by
+from almoner.offline.segments.fields import Field, most_telling
+from almoner.offline.segments.search import Box, Search, effort, members_of
+
+# What a unit of reading effort must add, as a share of the full policy's gain over the lottery.
+_CHARGE = 0.002
+# Forecasts have no noise, so a sample finds the boxes. A larger one fits them to the caps.
+_SEARCHED_ROWS, _FITTED_ROWS = 6000, 50_000
+_SEARCHED_FIELDS = 12
+# A price's first step, as a share of the mean gain for each unit of cost, and how many it takes.
+_PRICE_STEP, _PRICE_STEPS = 0.06, 8
+_MOST_NUDGES, _TRIED_NUDGES = 12, 10
+
+
+class Distilled(NamedTuple):
+    """`members` holds each row's segment. The last segment has no box: it is everyone else."""
+
+    fields: Sequence[Field]
+    boxes: list[Box]
+    members: Ints
+    mixes: Floats
+
+
+class _Trial(NamedTuple):
+    boxes: list[Box]
+    net: float  # The gain, less the charge for reading.
+    prices: Floats
+
+
+def distil(
+    fields: list[Field], forecast: Forecast, most: int, random: np.random.Generator
+) -> Distilled:
+    """At most `most` segments. The forecast must have a lottery."""
+    rows, charge = len(forecast), _CHARGE * forecast.headroom
+    boxes: list[Box] = []
+    if fields and most > 1 and charge:
+        fitted = random.permutation(rows)[:_FITTED_ROWS]
+        sample, searched = forecast.take(fitted), fitted[:_SEARCHED_ROWS]
+        scores = forecast.take(searched).priced(forecast.prices)
+        telling = most_telling([field.take(searched) for field in fields], scores, _SEARCHED_FIELDS)
+        fields = [fields[index] for index in telling]
+        fitter = _Fitter([field.take(fitted) for field in fields], sample, charge, most - 1)
+        boxes = fitter.nudge(fitter.settle(forecast.prices)).boxes
+    members = members_of(fields, boxes, rows)
+    mixes = forecast.totals(members, len(boxes) + 1).purest(3 * charge)
+    return Distilled(fields, boxes, members, mixes)
+
+
+class _Fitter:
+    def __init__(self, fields: list[Field], forecast: Forecast, charge: float, most: int) -> None:
+        self.fields, self.forecast, self.charge, self.most = fields, forecast, charge, most
+        self.searched = np.arange(min(len(forecast), _SEARCHED_ROWS))
+        self.search = Search([field.take(self.searched) for field in fields], charge)
+
+    def settle(self, prices: Floats) -> _Trial:
+        """The best of the lists that are fitted as the prices move."""
+        forecast, constraints = self.forecast, self.forecast.constraints
+        costs = forecast.costs.mean(axis=(0, 1))
+        returns = np.abs(forecast.gains).mean() / np.where(costs > 0, costs, np.inf)
+        steps = _PRICE_STEP * returns[constraints.source] * constraints.shares
+        trials, signs = [self._try([], prices)], np.zeros(len(prices))
+        for _ in range(_PRICE_STEPS):
+            boxes = self.search.fit(self._scores(prices), self.most, trials[-1].boxes)
+            trials.append(self._try(boxes, prices))
+            excess = forecast.totals(self._members(boxes), len(boxes) + 1).excess(prices)
+            before, signs = signs, np.sign(excess) * ((prices > 0) | (excess > 0))
+            if not signs.any():
+                break
+            steps = np.where(signs * before < 0, steps / 2, steps)
+            prices = np.maximum(prices + signs * steps, 0)
+        return max(trials, key=lambda trial: trial.net)
+
+    def nudge(self, trial: _Trial) -> _Trial:
+        for _ in range(_MOST_NUDGES):
+            needed = trial.net + 0.05 * self.charge
+            tried = (self._try(boxes, trial.prices) for boxes in self._promising(trial, needed))
+            if (better := next((other for other in tried if other.net > needed), None)) is None:
+                break
+            trial = better
+        return trial
+
+    def _promising(self, trial: _Trial, needed: float) -> list[list[Box]]:
+        """By weak duality, no list gains more than it does at another list's prices."""
+        priced, moves = self.forecast.priced(trial.prices), list(self._moves(trial.boxes))
+        if len(trial.boxes) < self.most:
+            moves.append(self.search.extend(self._scores(trial.prices), trial.boxes))
+        bounds = np.full(len(moves), trial.prices @ self.forecast.constraints.caps)
+        for index, boxes in enumerate(moves):
+            best = sums_by(self._members(boxes), len(boxes) + 1, priced).max(axis=1)
+            bounds[index] += best.sum() / len(priced) - self.charge * effort(self.fields, boxes)
+        return [moves[i] for i in np.argsort(-bounds)[:_TRIED_NUDGES] if bounds[i] > needed]
+
+    def _moves(self, boxes: list[Box]) -> Iterator[list[Box]]:
+        """Each box dropped, or with one condition dropped or moved by a bin."""
+        for place, box in enumerate(boxes):
+            before, after = boxes[:place], boxes[place + 1 :]
+            yield before + after
+            for index, allowed in box.items():
+                if rest := {other: box[other] for other in box if other != index}:
+                    yield [*before, rest, *after]
+                for nudged in self.fields[index].nudges(allowed):
+                    yield [*before, box | {index: nudged}, *after]
+
+    def _try(self, boxes: list[Box], otherwise: Floats) -> _Trial:
+        """Caps that all the rows can only just keep may be out of a sample's reach."""
+        totals = self.forecast.totals(self._members(boxes), len(boxes) + 1)
+        plan = totals.allocate() or Plan(np.zeros(0), -np.inf, otherwise)
+        return _Trial(boxes, plan.gain - self.charge * effort(self.fields, boxes), plan.prices)
+
+    def _scores(self, prices: Floats) -> Floats:
+        return np.ascontiguousarray(self.forecast.take(self.searched).priced(prices).T)
+
+    def _members(self, boxes: list[Box]) -> Ints:
+        return members_of(self.fields, boxes, len(self.forecast))

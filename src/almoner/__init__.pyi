@@ -13,6 +13,7 @@ from .offline.estimate.estimators import estimate_value as estimate_value
 from .offline.estimate.evaluate import evaluate as evaluate
 from .offline.estimate.frontier import frontier as frontier
 from .offline.replay.replay import replay as replay
+from .offline.segments.segments import segments as segments
 from .offline.warm_start import warm_start as warm_start
 from .policies.adaptive import AdaptiveThompson as AdaptiveThompson
 from .policies.bounded import IMED as IMED
@@ -41,5 +42,6 @@ from .policies.ucb import AnytimeUCB as AnytimeUCB
 from .policies.ucb import UCBNormal as UCBNormal
 from .report.offline import frontier_page as frontier_page
 from .report.offline import replay_page as replay_page
+from .report.segments import segments_page as segments_page
 from .simulation import problems as problems
 from .simulation.running.simulate import simulate as simulate

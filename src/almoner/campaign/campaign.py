@@ -32,6 +32,8 @@ from almoner.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
+    from almoner.offline.segments.result import Segments
+
 Source = str | os.PathLike[str] | Mapping[str, Any] | Spec
 Store = str | os.PathLike[str]
 Clock = Callable[[], float]
@@ -242,6 +244,14 @@ class Campaign:
         with expiry.as_of(self._ledger, self._clock()) as present:
             pass
         return log(self._ledger, present)
+
+    def segments(self, *, rules: int = 8, seed: int | None = None) -> "Segments":
+        """Who gets what, as at most `rules` rules. `seed` draws the decisions that judge them."""
+        from almoner.offline.segments.segments import live_segments
+
+        with self._ledger.reading:
+            state, past = self._ledger.state.copy(), self._ledger.past_notes()
+        return live_segments(state, past, self.export(), rules, seed)
 
     @contextmanager
     def one_commit(self, ids: Iterable[str | int] = ()) -> Iterator[None]:

@@ -19,6 +19,7 @@ from almoner.cli import (
     init,
     observe,
     replay,
+    segments,
     serve,
     simulate,
     status,
@@ -39,6 +40,7 @@ app.command(init.init)
 app.command(replay.replay)
 app.command(frontier.frontier)
 app.command(evaluate.evaluate)
+app.command(segments.segments)
 app.command(apply.apply)
 app.command(warm_start.warm_start)
 app.command(assign.assign)

@@ -13,10 +13,13 @@ from almoner.budget.optimum import optimum
 from almoner.budget.rules.constraints import Constraints
 from almoner.budget.rules.parity import Parity
 from almoner.compiled import Flags, Floats, Ints
+from almoner.errors import InputError
+from almoner.offline.estimate.estimators import certain
 
 _PRICED_ROWS = 20_000
 # Targeting that adds less than this share of the arms' mean effect adds nothing.
 _NEGLIGIBLE = 0.005
+_JITTER, _SLIVER = 0.01, 0.02
 
 
 class Plan(NamedTuple):
@@ -57,12 +60,16 @@ class Totals(NamedTuple):
         return Plan(mixes / mixes.sum(axis=1, keepdims=True), -solved.fun * unit, prices)
 
     def purest(self, allowance: float) -> Floats:
-        """The best mixes, less the arms that can be dropped from them within that loss of gain."""
+        """The best mixes, less the arms that can be dropped from them within that loss of gain.
+
+        A sliver of a segment is hardest to explain, so dropping one may lose four times as much.
+        """
         plan = self.allocate()
         assert plan is not None  # The lottery's mix in every segment keeps the caps.
-        least = plan.gain - allowance
+        best = plan.gain
         for cell in np.argsort(plan.mixes, axis=None):
             if 0 < plan.mixes.flat[cell] < 1:
+                least = best - allowance * (4 if plan.mixes.flat[cell] < _SLIVER else 1)
                 barred = plan.mixes == 0
                 barred.flat[cell] = True
                 if (found := self.allocate(barred)) and found.gain >= least:
@@ -94,9 +101,14 @@ class Forecast:
         return Constraints(self.budgets, self.parity, horizon=1)
 
     @cached_property
-    def lottery(self) -> Plan | None:
-        """The best mix for everyone alike, if any keeps the caps."""
-        return self.totals(np.zeros(len(self), np.int64), 1).allocate()
+    def lottery(self) -> Plan:
+        """The best mix for everyone alike."""
+        if (plan := self.totals(np.zeros(len(self), np.int64), 1).allocate()) is None:
+            raise InputError(
+                "no arm or mix of arms can be given to everyone within the budgets and fairness "
+                "rules; raise a budget or a tolerance, or shorten the horizon"
+            )
+        return plan
 
     @cached_property
     def prices(self) -> Floats:
@@ -105,17 +117,28 @@ class Forecast:
             return np.zeros(0)
         some = self.take(np.random.default_rng(0).permutation(len(self))[:_PRICED_ROWS])
         # A sample must be able to afford what all the rows can.
-        mix = self.lottery.mixes[0] if self.lottery else np.zeros(self.gains.shape[1])
-        budgets = np.maximum(self.budgets, mix @ some.costs.mean(axis=0))
-        groups = some.groups if self.parity else None
-        return optimum(some.gains, some.costs, budgets, self.parity, groups).prices
+        used = self.lottery.mixes[0] @ some.totals(np.zeros(len(some), np.int64), 1).used[0]
+        caps, span = np.maximum(self.constraints.caps, used), self.constraints.span
+        parity = [
+            Parity(r.budget, r.shares, caps[span(i)].max()) for i, r in enumerate(self.parity)
+        ]
+        groups = some.groups if parity else None
+        return optimum(some.gains, some.costs, caps[: len(self.budgets)], parity, groups).prices
 
     @cached_property
     def headroom(self) -> float:
         """The full policy's gain over the lottery, by the dual, which never understates it."""
         best = self.priced(self.prices).max(axis=1).mean() + self.prices @ self.constraints.caps
-        room = float(best - self.lottery.gain) if self.lottery else 0.0
+        room = float(best - self.lottery.gain)
         return room if room > _NEGLIGIBLE * np.abs(self.gains).mean() else 0.0
+
+    def policy(self, random: np.random.Generator) -> Floats:
+        """The full policy's chance of each arm for each row. A little noise parts rows that tie."""
+        if not self.headroom:
+            return np.tile(self.lottery.mixes, (len(self), 1))
+        noise = random.uniform(-_JITTER, _JITTER, self.gains.shape) * np.abs(self.gains).mean()
+        jittered = replace(self, gains=self.gains + noise)
+        return certain(jittered.priced(jittered.prices).argmax(axis=1), self.gains.shape[1])
 
     def take(self, rows: Ints) -> "Forecast":
         return replace(

@@ -17,7 +17,8 @@ from almoner.offline.segments.fields import Field, most_telling
 from almoner.offline.segments.search import Box, Search, effort, members_of
 
 # What a unit of reading effort must add, as a share of the full policy's gain over the lottery.
-_CHARGE = 0.002
+# The second charge is tried if the first keeps too little of that gain.
+_CHARGES, _ENOUGH = (0.002, 0.0007), 0.92
 # Forecasts have no noise, so a sample finds the boxes. A larger one fits them to the caps.
 _SEARCHED_ROWS, _FITTED_ROWS = 6000, 50_000
 _SEARCHED_FIELDS = 12
@@ -37,6 +38,7 @@ class Distilled(NamedTuple):
 
 class _Trial(NamedTuple):
     boxes: list[Box]
+    gain: float
     net: float  # The gain, less the charge for reading.
     prices: Floats
 
@@ -44,8 +46,8 @@ class _Trial(NamedTuple):
 def distil(
     fields: list[Field], forecast: Forecast, most: int, random: np.random.Generator
 ) -> Distilled:
-    """At most `most` segments. The forecast must have a lottery."""
-    rows, charge = len(forecast), _CHARGE * forecast.headroom
+    """At most `most` segments."""
+    rows, charge = len(forecast), _CHARGES[0] * forecast.headroom
     boxes: list[Box] = []
     if fields and most > 1 and charge:
         fitted = random.permutation(rows)[:_FITTED_ROWS]
@@ -53,8 +55,12 @@ def distil(
         scores = forecast.take(searched).priced(forecast.prices)
         telling = most_telling([field.take(searched) for field in fields], scores, _SEARCHED_FIELDS)
         fields = [fields[index] for index in telling]
-        fitter = _Fitter([field.take(fitted) for field in fields], sample, charge, most - 1)
-        boxes = fitter.nudge(fitter.settle(forecast.prices)).boxes
+        sampled = [field.take(fitted) for field in fields]
+        for share in _CHARGES:
+            fitter = _Fitter(sampled, sample, share * forecast.headroom, most - 1)
+            boxes, gain, _, _ = fitter.nudge(fitter.settle(boxes, forecast.prices))
+            if gain - forecast.lottery.gain >= _ENOUGH * forecast.headroom:
+                break
     members = members_of(fields, boxes, rows)
     mixes = forecast.totals(members, len(boxes) + 1).purest(3 * charge)
     return Distilled(fields, boxes, members, mixes)
@@ -66,13 +72,13 @@ class _Fitter:
         self.searched = np.arange(min(len(forecast), _SEARCHED_ROWS))
         self.search = Search([field.take(self.searched) for field in fields], charge)
 
-    def settle(self, prices: Floats) -> _Trial:
+    def settle(self, start: list[Box], prices: Floats) -> _Trial:
         """The best of the lists that are fitted as the prices move."""
         forecast, constraints = self.forecast, self.forecast.constraints
         costs = forecast.costs.mean(axis=(0, 1))
         returns = np.abs(forecast.gains).mean() / np.where(costs > 0, costs, np.inf)
         steps = _PRICE_STEP * returns[constraints.source] * constraints.shares
-        trials, signs = [self._try([], prices)], np.zeros(len(prices))
+        trials, signs = [self._try(start, prices)], np.zeros(len(prices))
         for _ in range(_PRICE_STEPS):
             boxes = self.search.fit(self._scores(prices), self.most, trials[-1].boxes)
             trials.append(self._try(boxes, prices))
@@ -119,7 +125,8 @@ class _Fitter:
         """Caps that all the rows can only just keep may be out of a sample's reach."""
         totals = self.forecast.totals(self._members(boxes), len(boxes) + 1)
         plan = totals.allocate() or Plan(np.zeros(0), -np.inf, otherwise)
-        return _Trial(boxes, plan.gain - self.charge * effort(self.fields, boxes), plan.prices)
+        net = plan.gain - self.charge * effort(self.fields, boxes)
+        return _Trial(boxes, plan.gain, net, plan.prices)
 
     def _scores(self, prices: Floats) -> Floats:
         return np.ascontiguousarray(self.forecast.take(self.searched).priced(prices).T)

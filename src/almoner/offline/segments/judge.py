@@ -1,0 +1,83 @@
+"""A model fitted on two thirds of a log's units, and lifts measured on the rest.
+
+Whatever is chosen with that model is fixed as far as the other rows know, so their doubly robust
+terms have no winner's curse (honest splitting: Athey and Imbens 2016).
+"""
+
+from contextlib import suppress
+
+import numpy as np
+
+from almoner.campaign.state import State
+from almoner.compiled import Flags, Floats, Ints
+from almoner.errors import InputError
+from almoner.models.request import Request
+from almoner.offline.estimate.estimators import Estimate, Weighting
+from almoner.offline.kernels import fit_and_predict
+from almoner.offline.logs.reader import Log
+from almoner.offline.logs.units import check_units
+
+_ONE_JUDGED_IN = 3
+
+
+def predict(state: State, rows: Floats) -> tuple[Floats, Floats]:
+    """What the state's model expects of each arm for each row: its reward, and its costs."""
+    shape, none = state.shape, np.zeros(0, np.int64)
+    rewards = np.zeros((len(rows), shape.n_arms))
+    costs = np.zeros((*rewards.shape, shape.n_budgets))
+    lessons = none, np.zeros(0), np.zeros((0, shape.n_budgets)), none
+    model = state.policy.engine.scorer, state.encoder, Request(shape)
+    fit_and_predict(*model, rows, *lessons, np.arange(len(rows)), rewards, costs)
+    return rewards, costs
+
+
+class Judge:
+    """Teaches the model of `state`, and keeps the judged rows from it.
+
+    Policies are given for some people, among whom the log's rows are at `places`.
+    """
+
+    def __init__(self, state: State, log: Log, places: Ints, random: np.random.Generator) -> None:
+        with log.named():
+            check_units(log.units, state.spec)
+        judged = random.permutation(log.units.max() + 1)[log.units] % _ONE_JUDGED_IN == 0
+        self.spec, self.log, self.rows = state.spec, log, np.flatnonzero(judged)
+        self.places = places[self.rows]
+        taught = np.flatnonzero(~judged & (log.arms >= 0))
+        # The model looks for changes over time, and would find them in a sorted file.
+        taught = taught if log.reading.adaptive else random.permutation(taught)
+        shape = state.shape
+        self.rewards = np.zeros((len(log), shape.n_arms))
+        fit_and_predict(
+            state.policy.engine.scorer,
+            state.encoder,
+            Request(shape),
+            log.rows,
+            log.arms,
+            log.outcomes,
+            log.reported,
+            taught,
+            self.rows,
+            self.rewards,
+            np.zeros((*self.rewards.shape, shape.n_budgets)),
+        )
+
+    def lift(self, policy: Floats, rival: Floats, among: Flags | None = None) -> Estimate | None:
+        """Per head, or None if the judged rows `among` those people cannot show it.
+
+        A policy is each person's chance of each arm, or one row of chances for all.
+        """
+        chosen = slice(None) if among is None else among[self.places]
+        log, rows, places = self.log, self.rows[chosen], self.places[chosen]
+        if not len(rows):
+            return None
+        units, scores = np.unique(log.units[rows], return_inverse=True)[1], []
+        with suppress(InputError):
+            check_units(units, self.spec)
+            for given in policy, rival:
+                chances = given[places] if given.ndim > 1 else np.tile(given, (len(rows), 1))
+                weighting = Weighting(log.arms[rows], log.probabilities[rows], chances, units)
+                weighting.check_overlap()
+                scores.append(weighting.doubly_robust(log.rewards[rows], self.rewards[rows]))
+            return scores[0].minus(scores[1]).estimate()
+        return None

@@ -1,0 +1,114 @@
+"""From a model and some people to the rules, and all that is said of them."""
+
+import numpy as np
+
+from almoner.budget.rules.parity import Parity
+from almoner.campaign.file.spec import direction
+from almoner.campaign.state import State
+from almoner.compiled import Flags, Floats
+from almoner.offline.estimate.estimators import Estimate
+from almoner.offline.segments.allocation import Forecast
+from almoner.offline.segments.conditions import Condition
+from almoner.offline.segments.distil import Distilled, distil
+from almoner.offline.segments.fields import cut_fields
+from almoner.offline.segments.judge import Judge, predict
+from almoner.offline.segments.neglect import neglected_groups, neglected_rules
+from almoner.offline.segments.result import PassedOver, Segment, Segments
+
+
+class Study:
+    """The rules follow the model of `chooser`. They are compared with the policy of `full`."""
+
+    def __init__(self, people: Floats, chooser: State, full: State, judge: Judge | None) -> None:
+        self.spec, self.judge, self.same = chooser.spec, judge, full is chooser
+        self.fields = cut_fields(chooser.records.decode(people))
+        # Forecasts have a column for each arm that is on offer. This gives them one for every arm.
+        self.widen = np.eye(chooser.shape.n_arms)[chooser.encoder.offered]
+        self.chosen = _forecast(chooser, people)
+        self.full = self.chosen if self.same else _forecast(full, people)
+
+    def run(self, most: int, random: np.random.Generator, warnings: list[str]) -> Segments:
+        spec, full, judge = self.spec, self.full, self.judge
+        found = distil(self.fields, self.chosen, most, random)
+        rules = [self._segment(found, index) for index in range(len(found.mixes))]
+        policies = {"rules": found.mixes[found.members], "full": full.policy(random)}
+        treated = {name: 1 - chances[:, 0] for name, chances in policies.items()}
+        neglected = neglected_groups(self.fields, treated)
+        neglected += neglected_rules([rule.who for rule in rules], found.members, treated)
+        lottery = self.chosen.lottery.mixes[0]
+        rivals = {"fallback": np.eye(len(lottery))[0], "lottery": lottery}
+        # A live campaign's own policy has learned from the judged rows.
+        rivals |= {"full": policies["full"]} if self.same else {}
+        lifts = {name: self._lift(policies["rules"], rival) for name, rival in rivals.items()}
+        gained = np.mean(np.sum(policies["rules"] * full.gains, axis=1)) - full.lottery.gain
+        return Segments(
+            rules,
+            min(float(gained / full.headroom), 1.0) if full.headroom else None,
+            {name: lift for name, lift in lifts.items() if lift is not None},
+            neglected,
+            self._arms(lottery),
+            {b: spec.horizon * sum(r.share * r.spend[b] for r in rules) for b in spec.budgets},
+            dict(spec.budgets),
+            spec.horizon,
+            list(spec.arms),
+            spec.reward.field,
+            spec.reward.kind == "binary" and not spec.valued,
+            spec.reward.better,
+            len(judge.rows) if judge else 0,
+            judge.log.reading if judge else None,
+            warnings,
+        )
+
+    def _segment(self, found: Distilled, index: int) -> Segment:
+        inside, mix = found.members == index, found.mixes[index]
+        box = found.boxes[index] if index < len(found.boxes) else {}
+        conditions = [Condition.allowing(found.fields[i], box[i]) for i in sorted(box)]
+        spend = mix @ self.chosen.costs[inside].mean(axis=0)
+        lift: Estimate | None = Estimate(0.0, (0.0, 0.0))
+        passed_over = None
+        if treated := float(mix[1:].sum()):
+            # Only those who get more than the fallback make the lift, so their rows must suffice.
+            lift = self._over_fallback(np.append(0.0, mix[1:] / treated), inside)
+            lift = lift and lift.times(treated)
+        elif len(mix) > 1:
+            priced = self.chosen.priced(self.chosen.prices)[inside].mean(axis=0)
+            nearest = np.eye(len(mix))[1 + priced[1:].argmax()]
+            if forgone := self._over_fallback(nearest, inside):
+                passed_over = PassedOver(next(iter(self._arms(nearest))), forgone)
+        return Segment(
+            " and ".join(map(str, conditions)) or ("everyone else" if index else "everyone"),
+            conditions,
+            float(inside.mean()),
+            self._arms(mix),
+            dict(zip(self.spec.budgets, spend.tolist(), strict=True)),
+            lift,
+            passed_over,
+        )
+
+    def _over_fallback(self, mix: Floats, among: Flags) -> Estimate | None:
+        return self._lift(mix, np.eye(len(mix))[0], among)
+
+    def _lift(self, policy: Floats, rival: Floats, among: Flags | None = None) -> Estimate | None:
+        if self.judge is None:
+            return None
+        return self.judge.lift(policy @ self.widen, rival @ self.widen, among)
+
+    def _arms(self, mix: Floats) -> dict[str, float]:
+        chances = zip(self.spec.arms, (mix @ self.widen).tolist(), strict=True)
+        return {arm: chance for arm, chance in chances if chance}
+
+
+def _forecast(state: State, people: Floats) -> Forecast:
+    """Parity goes by these people's own shares, so that chance in who came does not bend a rule."""
+    spec, offered = state.spec, state.encoder.offered
+    rewards, costs = predict(state, people)
+    gains = direction(spec.reward.better) * (rewards - rewards[:, :1])
+    groups, parity = np.zeros((len(people), 0), np.int64), []
+    codes = people[:, state.records.group_columns].T
+    for rule, column in zip(state.policy.parity, codes, strict=True):
+        _, members, heads = np.unique(column, return_inverse=True, return_counts=True)
+        if len(heads) > 1:
+            groups = np.column_stack([groups, members])
+            parity.append(Parity(rule.budget, heads / len(people), rule.tolerance))
+    budgets = state.policy.budget / spec.horizon
+    return Forecast(gains[:, offered], costs[:, offered], groups, budgets, parity)

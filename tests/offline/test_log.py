@@ -126,3 +126,12 @@ def test_an_arm_may_be_added_that_the_log_never_had(world):
             study(new, log)
     with pytest.raises(al.InputError, match="row 8, given: 'letter' has no probability"):
         read(new, changed(log, "given", [7], "letter"))
+
+
+def test_bills_are_found_under_their_budgets_name(world):
+    campaign = world.campaign()
+    campaign["arms"]["visit"] = {"cost": {"cash": {"max": 9}}}
+    log = world.log(100)
+    visits = (log["given"] == "visit").to_numpy()
+    assert (read(campaign, log).costs[visits] == 9).all()
+    assert (read(campaign, log.with_columns(cash=3)).costs[visits] == 3).all()

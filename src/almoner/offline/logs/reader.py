@@ -132,9 +132,8 @@ def supported_horizon(rows: int, least: float, unit_size: float = 1.0) -> int:
 def read_log(state: "State", source: Any, *, weighted: bool = True) -> Log:
     """Rows with no arm, outcome or group are left out. Only `weighted` needs probabilities."""
     spec, layout = state.spec, state.spec.log or _OWN_LAYOUT
-    billed = [
-        cost.reported or cost.field for arm in spec.arms.values() for cost in arm.cost.values()
-    ]
+    billed = [cost.field for arm in spec.arms.values() for cost in arm.cost.values()]
+    billed += state.tariffs.bill_columns.values()
     named = [layout.arm, layout.probability, spec.reward.field, *billed, *state.records.fields]
     named += ["probability", *exports.export_columns(spec), *unit_columns(spec)]
     whole = read_table(source, [name for name in named if isinstance(name, str)])
@@ -302,10 +301,10 @@ def _costs(
         for name, cost in arm.cost.items() if len(given) else ():
             cells = given, list(spec.budgets).index(name)
             known[cells] = table.take(given).numbers(cost.field) if cost.field else cost.declared
-            if cost.reported is not None:
-                reported[cells] = _bills(table.take(given), cost.reported)
             if cost.max is not None:
                 column = cost.reported or name
+                if cost.reported is not None or table.has(column):
+                    reported[cells] = _bills(table.take(given), column)
                 at_max[column] = at_max.get(column, 0) + int(np.isnan(reported[cells]).sum())
     state.tariffs.price_all(arms, known, rewards, reported, costs)
     return costs, reported, at_max

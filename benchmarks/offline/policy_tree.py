@@ -83,7 +83,8 @@ def main(peer: str, *, seed: int = 100, start: int = 0, stop: int | None = None)
         speeds = [row[f"{rival}, s"] / row["Rules, s"] for row in rows]
         print(
             f"Over the {rival.lower()}: a mean lead of {np.mean(leads):+.3f}, and at worst "
-            f"{min(leads):+.3f}; {np.median(speeds):.1f} times as fast, and at worst {min(speeds):.1f}"
+            f"{min(leads):+.3f}; {np.median(speeds):.1f} times as fast, "
+            f"and at worst {min(speeds):.1f}"
         )
 
 

@@ -145,7 +145,7 @@ def _method(result: "Segments") -> list[str]:
     if result.log is None:
         return []
     return [
-        f"A rule's lift is against “{result.arms[0]}”. Lifts, with their 95% intervals in brackets, "
+        f"A rule's lift is against “{result.arms[0]}”. Lifts and their 95% intervals "
         f"come from {result.judged_rows:,} rows that had no part in choosing the rules.",
         *reading_notes(result.log),
     ]

@@ -44,14 +44,14 @@ class Totals(NamedTuple):
         # The solver's tolerances are absolute, and users' units are anything.
         unit = np.abs(gains).max() or 1.0
         sizes = np.where(used.any(axis=1), np.abs(used).max(axis=1), 1.0)
-        most = np.where(np.zeros(gains.shape) if barred is None else barred, 0, np.inf)
+        shut = np.zeros(gains.size) if barred is None else barred.ravel()
         solved = linprog(
             -gains.ravel() / unit,
             used / sizes[:, None],
             np.minimum(self.caps / sizes, count + 1),
             np.kron(np.eye(count), np.ones(n_arms)),
             np.ones(count),
-            np.column_stack([np.zeros(gains.size), most.ravel()]),
+            [(0, 0 if closed else None) for closed in shut],
         )
         if solved.x is None or solved.fun is None:
             return None
@@ -172,5 +172,5 @@ def sums_by(members: Ints, count: int, values: Floats) -> Floats:
     """The sum of the rows of `values` in each of `count` classes."""
     rows = len(members)
     classes = sparse.csc_array((np.ones(rows), members, np.arange(rows + 1)), (count, rows))
-    sums: Floats = classes @ values.reshape(rows, values.size // rows)
-    return sums.reshape(count, *values.shape[1:])
+    sums = classes @ values.reshape(rows, values.size // rows)
+    return np.asarray(sums).reshape(count, *values.shape[1:])

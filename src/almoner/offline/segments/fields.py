@@ -7,7 +7,6 @@ from decimal import Decimal
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from almoner.compiled import Flags, Floats, Ints
 
@@ -25,7 +24,7 @@ class Field:
     """Bin k is the k-th of `levels`, or of the spans that `cuts` divide, counted from 1."""
 
     name: str
-    bins: NDArray[np.int32]  # Of each row.
+    bins: Ints  # Of each row.
     levels: list[str] | None
     cuts: Floats  # A span includes its lower cut.
     efforts: Floats  # Of reading a threshold at each end of each span.
@@ -97,7 +96,7 @@ def roundest(low: float, high: float) -> tuple[float, float]:
 
 
 def _of_levels(name: str, codes: Floats, levels: list[str]) -> Field:
-    bins = np.maximum(codes + 1, BLANK).astype(np.int32)
+    bins = np.maximum(codes + 1, BLANK).astype(np.int64)
     return Field(name, bins, levels, np.zeros(0), np.zeros(0), {})
 
 
@@ -113,4 +112,4 @@ def _of_numbers(name: str, values: Floats) -> Field:
     efforts = np.pad(1 + _DIGIT_EFFORT * digits, 1)
     bins = np.where(np.isnan(values), BLANK, 1 + np.searchsorted(cuts, values, "right"))
     lone = dict(enumerate(edges.tolist(), 1)) if few else {}
-    return Field(name, bins.astype(np.int32), None, cuts, efforts, lone)
+    return Field(name, bins.astype(np.int64), None, cuts, efforts, lone)

@@ -25,9 +25,9 @@ def predict(state: State, rows: Floats) -> tuple[Floats, Floats]:
     shape, none = state.shape, np.zeros(0, np.int64)
     rewards = np.zeros((len(rows), shape.n_arms))
     costs = np.zeros((*rewards.shape, shape.n_budgets))
-    lessons = none, np.zeros(0), np.zeros((0, shape.n_budgets)), none
     model = state.policy.engine.scorer, state.encoder, Request(shape)
-    fit_and_predict(*model, rows, *lessons, np.arange(len(rows)), rewards, costs)
+    lessons = none, np.zeros(0), np.zeros((0, shape.n_budgets))
+    fit_and_predict(*model, rows, *lessons, none, np.arange(len(rows)), rewards, costs)
     return rewards, costs
 
 
@@ -55,7 +55,7 @@ class Judge:
             log.rows,
             log.arms,
             log.outcomes,
-            log.reported,
+            _bills(state, log),
             taught,
             self.rows,
             self.rewards,
@@ -81,3 +81,12 @@ class Judge:
                 scores.append(weighting.doubly_robust(log.rewards[rows], self.rewards[rows]))
             return scores[0].minus(scores[1]).estimate()
         return None
+
+
+def _bills(state: State, log: Log) -> Floats:
+    """A cost that the log never reports is planned for at its `max`, as it is charged."""
+    bills = log.reported.copy()
+    for arm, budget in state.tariffs.bill_columns:
+        if np.isnan(bills[given := log.arms == arm, budget]).all():
+            bills[given, budget] = log.costs[given, budget]
+    return bills

@@ -147,7 +147,7 @@ class Search:
 
     def _best_condition(self, gains: Floats, used: list[int]) -> Box:
         """The best span of a number, or set of levels, if it beats having no condition."""
-        sums = (self._bins @ gains).reshape(self._charges.shape)
+        sums = np.asarray(self._bins @ gains).reshape(self._charges.shape)
         blanks = np.maximum(sums[:, BLANK] - BLANK_EFFORT * self.charge, 0)
         sums[:, BLANK] = 0.0
         below = sums.cumsum(axis=1)
@@ -178,7 +178,8 @@ class Search:
         return earned
 
     def _open(self, earlier: list[_Entry]) -> Flags:
-        return ~np.any([np.zeros(self.rows, np.bool_), *(e.inside for e in earlier)], axis=0)
+        taken: Flags = np.any([np.zeros(self.rows, np.bool_), *(e.inside for e in earlier)], axis=0)
+        return ~taken
 
     def _value(self, scores: Floats, entries: list[_Entry]) -> float:
         charged = self.charge * effort(self.fields, [entry.box for entry in entries])

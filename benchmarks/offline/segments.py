@@ -45,8 +45,7 @@ def trial(make, seed):
 
 
 def chances(result, people):
-    mixes = [[rule.arms.get(arm, 0.0) for arm in result.arms] for rule in result.rules]
-    return np.array(mixes)[result.rules_for(people)]
+    return result.chances_for(people).to_numpy()
 
 
 def true_costs(case, fit):

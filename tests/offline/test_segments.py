@@ -48,8 +48,7 @@ def mailing(**changes):
 
 
 def chances(result, people):
-    given = result.arms_for(people)
-    return given if given.ndim > 1 else (given[:, None] == result.arms) * 1.0
+    return result.chances_for(people).to_numpy()
 
 
 @pytest.fixture(scope="module")

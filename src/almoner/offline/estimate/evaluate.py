@@ -54,7 +54,7 @@ def evaluate(
     - an arm's name, or a dict from arm to probability, for everyone
     - an arm's name for each row of the log, or a table of each row's probability of each arm;
       a pandas index is matched to the log's, and a frame's columns to the arms
-    - an object whose `arms_for(table)` gives an arm's name for each row of a table
+    - an object whose `arms_for(table)` gives either of those for the rows of a table
     - a `Campaign`, frozen as it now stands
 
     Only the first is held to the budgets. `against` is a rival in any of the other forms, and

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from almoner import checks
 from almoner.campaign.campaign import Campaign
@@ -33,8 +34,8 @@ def probabilities(fit: CrossFit, policy: Any, log: Any) -> Floats:
     if isinstance(policy, Campaign):
         return _frozen(fit, policy)
     if hasattr(policy, "arms_for"):
-        names = [name for table in fit.log.tables for name in policy.arms_for(table)]
-        return _named(arms, _sized(names, len(fit.log)))
+        tables = fit.log.tables
+        return np.vstack([_by_row(arms, policy.arms_for(t), np.ones(len(t), bool)) for t in tables])
     if isinstance(policy, Mapping):
         mixture = np.zeros((1, n_arms))
         for name, chance in policy.items():
@@ -44,9 +45,15 @@ def probabilities(fit: CrossFit, policy: Any, log: Any) -> Floats:
         policy = _in_order_of(log, _sized(policy, len(kept)))
     if isinstance(policy, pl.LazyFrame):
         policy = policy.collect()
-    given = np.asarray(policy, object if isinstance(policy, list | tuple) else None)
-    if given.ndim == 0:
+    if not isinstance(policy, list | tuple) and np.asarray(policy).ndim == 0:
         return fit.always(_arm(arms, policy))
+    return _by_row(arms, policy, kept)
+
+
+def _by_row(arms: Labels, policy: Any, kept: NDArray[np.bool_]) -> Floats:
+    """From an arm's name for each row, or from a table of each row's probabilities."""
+    n_arms = len(arms.names)
+    given = np.asarray(policy, object if isinstance(policy, list | tuple) else None)
     if _sized(given, len(kept)).ndim == 1:
         return _named(arms, given[kept].tolist())
     if (columns := column_names(policy, arms.names)) is None:

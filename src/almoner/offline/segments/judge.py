@@ -10,12 +10,12 @@ import numpy as np
 
 from almoner.campaign.state import State
 from almoner.compiled import Flags, Floats, Ints
-from almoner.errors import InputError
 from almoner.models.request import Request
-from almoner.offline.estimate.estimators import Estimate, Weighting
+from almoner.offline.estimate.estimators import Estimate, NoOverlap
+from almoner.offline.estimate.evidence import Evidence, LiveEvidence
 from almoner.offline.kernels import fit_and_predict
 from almoner.offline.logs.reader import Log
-from almoner.offline.logs.units import check_units
+from almoner.offline.logs.units import FEWEST_UNITS, check_units
 
 _ONE_JUDGED_IN = 3
 
@@ -41,13 +41,13 @@ class Judge:
         with log.named():
             check_units(log.units, state.spec)
         judged = random.permutation(log.units.max() + 1)[log.units] % _ONE_JUDGED_IN == 0
-        self.spec, self.log, self.rows = state.spec, log, np.flatnonzero(judged)
+        self.log, self.rows = log, np.flatnonzero(judged)
         self.places = places[self.rows]
         taught = np.flatnonzero(~judged & (log.arms >= 0))
         # The model looks for changes over time, and would find them in a sorted file.
         taught = taught if log.reading.adaptive else random.permutation(taught)
         shape = state.shape
-        self.rewards = np.zeros((len(log), shape.n_arms))
+        rewards = np.zeros((len(log), shape.n_arms))
         fit_and_predict(
             state.policy.engine.scorer,
             state.encoder,
@@ -58,28 +58,28 @@ class Judge:
             _bills(state, log),
             taught,
             self.rows,
-            self.rewards,
-            np.zeros((*self.rewards.shape, shape.n_budgets)),
+            rewards,
+            np.zeros((*rewards.shape, shape.n_budgets)),
         )
+        trial = Evidence(log.arms, log.probabilities, log.units, log.rewards, rewards)
+        evidence = trial if log.chances is None else LiveEvidence.of(trial, log.chances)
+        self._evidence = evidence.among(self.rows)
 
     def lift(self, policy: Floats, rival: Floats, among: Flags | None = None) -> Estimate | None:
         """Per head, or None if the judged rows `among` those people cannot show it.
 
         A policy is each person's chance of each arm, or one row of chances for all.
         """
-        chosen = slice(None) if among is None else among[self.places]
-        log, rows, places = self.log, self.rows[chosen], self.places[chosen]
-        if not len(rows):
+        rows = np.arange(len(self.rows)) if among is None else np.flatnonzero(among[self.places])
+        evidence, places = self._evidence.among(rows), self.places[rows]
+        if evidence.units.max(initial=0) + 1 < FEWEST_UNITS:
             return None
-        units, scores = np.unique(log.units[rows], return_inverse=True)[1], []
-        with suppress(InputError):
-            check_units(units, self.spec)
-            for given in policy, rival:
-                chances = given[places] if given.ndim > 1 else np.tile(given, (len(rows), 1))
-                weighting = Weighting(log.arms[rows], log.probabilities[rows], chances, units)
-                weighting.check_overlap()
-                scores.append(weighting.doubly_robust(log.rewards[rows], self.rewards[rows]))
-            return scores[0].minus(scores[1]).estimate()
+        ours, theirs = (
+            given[places] if given.ndim > 1 else np.tile(given, (len(rows), 1))
+            for given in (policy, rival)
+        )
+        with suppress(NoOverlap):
+            return evidence.difference(ours, theirs).estimate()
         return None
 
 

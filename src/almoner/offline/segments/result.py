@@ -1,9 +1,8 @@
 """Who gets what, as rules that can be read, stored and applied."""
 
-from typing import Any
-
 import msgspec
 import numpy as np
+import polars as pl
 from msgspec import Struct
 from numpy.typing import NDArray
 
@@ -99,9 +98,15 @@ class Segments(Struct, frozen=True):
         ]
         return first_match(masks, len(rows))
 
-    def arms_for(self, table: object) -> NDArray[Any]:
-        """Each row's arm by name or, if any rule mixes arms, its chance of each of `arms`."""
+    def arms_for(self, table: object) -> NDArray[np.str_] | pl.DataFrame:
+        """Each row's arm by name or, if any rule mixes arms, a column of chances for each arm."""
+        chances = self.chances_for(table)
+        if any(len(rule.arms) > 1 for rule in self.rules):
+            return chances
+        names: NDArray[np.str_] = np.array(self.arms)[chances.to_numpy().argmax(axis=1)]
+        return names
+
+    def chances_for(self, table: object) -> pl.DataFrame:
+        """Each row's chance of each arm, in a column of the arm's name."""
         mixes = np.array([[rule.arms.get(arm, 0.0) for arm in self.arms] for rule in self.rules])
-        pure = all(len(rule.arms) == 1 for rule in self.rules)
-        by_rule: NDArray[Any] = np.array(self.arms)[mixes.argmax(axis=1)] if pure else mixes
-        return by_rule[self.rules_for(table)]
+        return pl.DataFrame(mixes[self.rules_for(table)], self.arms, orient="row")

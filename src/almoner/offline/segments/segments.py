@@ -13,6 +13,7 @@ from almoner.campaign.ledger.events import Note
 from almoner.campaign.ledger.replay import replay
 from almoner.campaign.state import State
 from almoner.errors import InputError
+from almoner.offline.logs.joined import read_logs
 from almoner.offline.logs.reader import read_log
 from almoner.offline.segments.judge import Judge
 from almoner.offline.segments.result import Segments
@@ -29,16 +30,16 @@ def segments(
 ) -> Segments:
     """The best policy that a log can teach, as a few rules that keep the campaign's budgets.
 
-    `campaign` is a campaign file or a dict, and `log` a file or frame of past decisions. There are
-    at most `rules` rules, from 1 to 8. Two thirds of the log's units choose them, through the
-    default model, and the rest measure their lifts. `seed`, by default the campaign's, draws those.
+    `campaign` is a campaign file or a dict, and `log` a file or frame of past decisions, or a list
+    of them. There are at most `rules` rules, from 1 to 8. Two thirds of the log's units choose
+    them, through the default model, and the rest measure their lifts. `seed`, by default the
+    campaign's, draws those.
     """
     state = State(replace(read_spec(getattr(campaign, "spec", campaign)), policy=None))
     most, random = _options(state, rules, seed)
-    read = read_log(state, log)
+    read = read_logs(state, log)
     _check_size(state, len(read))
-    if not read.reading.adaptive:
-        read.check_every_arm(state.spec)
+    read.check_every_arm(state.spec)
     judge = Judge(state, read, np.arange(len(read)), random)
     return Study(read.rows, state, state, judge).run(most, random, read.reading.warnings)
 

@@ -7,6 +7,7 @@ from almoner.campaign.file.spec import direction
 from almoner.campaign.state import State
 from almoner.compiled import Flags, Floats
 from almoner.offline.estimate.estimators import Estimate
+from almoner.offline.groups import is_rate
 from almoner.offline.segments.allocation import Forecast
 from almoner.offline.segments.conditions import Condition
 from almoner.offline.segments.distil import Distilled, distil
@@ -52,7 +53,7 @@ class Study:
             spec.horizon,
             list(spec.arms),
             spec.reward.field,
-            spec.reward.kind == "binary" and not spec.valued,
+            is_rate(spec),
             spec.reward.better,
             len(judge.rows) if judge else 0,
             judge.log.reading if judge else None,

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 import almoner as al
-from benchmarks.offline.coverage import ARMS, CAMPAIGN, means, people
+from benchmarks.budgets.problems import campaign, parity, population
 from benchmarks.offline.segments import chances
 from benchmarks.tables import print_table
 
@@ -21,14 +21,30 @@ KINDS = {
 }
 # One success in so many is a sale, of a log-normal size that has this mean.
 SALES, SALE = 10, 10.0
+ARMS, SHARES = np.array(["nothing", "call", "visit"]), [0.5, 0.5]
+
+
+def people(random, rows):
+    """A frame of them, and their campaign."""
+    _, _, columns, features = population(random, 3, SHARES, rows)
+    spec = campaign(ROWS, features, {"call": 1, "visit": 2}, [parity(SHARES, 0.03)], cash=0.4)
+    return pl.DataFrame(columns), spec
+
+
+def means(frame, effect):
+    """Not logistic in the features, so the model is wrong, as it is in life."""
+    need, age = frame["x0"].to_numpy(), frame["x1"].to_numpy()
+    gains = np.column_stack([0 * need, 0.3 * need**2, 0.1 * need + 0.3 * (age > 0.7)])
+    return (0.2 + 0.3 * age**2)[:, None] + effect * gains
 
 
 def found(kind, seed):
-    random, spec = np.random.default_rng(seed), CAMPAIGN | {"seed": seed}
-    frame, luck, draws = people(random, ROWS), random.random((ROWS, 1)), random.random((2, ROWS))
+    random = np.random.default_rng(seed)
+    frame, spec = people(random, ROWS)
+    spec, luck, draws = spec | {"seed": seed}, random.random((ROWS, 1)), random.random((2, ROWS))
     if kind == "classrooms":  # A room shares its arm, its luck and one feature.
         room = np.arange(ROWS) // ROOM
-        frame = frame.with_columns(room=room, noise=frame["noise"].gather(room))
+        frame = frame.with_columns(room=room, x2=frame["x2"].gather(room))
         spec, luck, draws = spec | {"unit": "room"}, luck[room], draws[:, room]
     outcomes = (luck < means(frame, KINDS[kind])).astype(float)
     if kind == "rare sales":
@@ -36,14 +52,12 @@ def found(kind, seed):
         outcomes *= (random.random((ROWS, 1)) < 1 / SALES) * SALE
         outcomes *= random.lognormal(-0.5, 1, (ROWS, 1))
     if kind.startswith("live"):
-        live = al.Campaign(
-            spec | {"horizon": ROWS, "budgets": {"cash": 0.4 * ROWS}, "holdout": 0.1}
-        )
+        live = al.Campaign(spec | {"holdout": 0.1})
         for record, outcome in zip(frame.iter_rows(named=True), outcomes.tolist(), strict=True):
             decision = live.decide(record)
             live.observe(decision.id, outcome[list(ARMS).index(decision.arm)])
         return live.segments()
-    helped = 0.4 + 0.35 * frame["need"].to_numpy() if kind == "unequal" else np.full(ROWS, 2 / 3)
+    helped = 0.4 + 0.35 * frame["x0"].to_numpy() if kind == "unequal" else np.full(ROWS, 2 / 3)
     arms = (draws[0] < helped) * (1 + (draws[1] < 0.5))
     log = frame.with_columns(
         arm=ARMS[arms],
@@ -53,10 +67,10 @@ def found(kind, seed):
     return al.segments(spec, log)
 
 
-def judged(result, population, truth):
+def judged(result, everyone, truth):
     """What each interval is of, the interval, and the truth."""
-    gains, members = truth - truth[:, :1], result.rules_for(population)
-    gained = (chances(result, population) * gains).sum(axis=1)
+    gains, members = truth - truth[:, :1], result.rules_for(everyone)
+    gained = (chances(result, everyone) * gains).sum(axis=1)
     for index, rule in enumerate(result.rules):
         if list(rule.arms) != ["nothing"]:
             yield "rule", rule.lift, gained[members == index].mean()
@@ -75,14 +89,14 @@ def judged(result, population, truth):
 
 def main(*, logs: int = 400, first_seed: int = 1000, kinds: list[str] | None = None):
     """`logs` are written of each kind."""
-    population, rows = people(np.random.default_rng(0), POPULATION), []
+    everyone, rows = people(np.random.default_rng(0), POPULATION)[0], []
     for kind in kinds or KINDS:
-        truth = means(population, KINDS[kind]) * (SALE / SALES if kind == "rare sales" else 1)
+        truth = means(everyone, KINDS[kind]) * (SALE / SALES if kind == "rare sales" else 1)
         lifts = pl.DataFrame(
             [
                 (what, *(lift.interval if lift else (None, None)), true)
                 for seed in range(first_seed, first_seed + logs)
-                for what, lift, true in judged(found(kind, seed), population, truth)
+                for what, lift, true in judged(found(kind, seed), everyone, truth)
             ],
             {"what": str, "low": float, "high": float, "true": float},
             orient="row",

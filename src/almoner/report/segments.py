@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from almoner.campaign.file.spec import direction
-from almoner.report.findings import TableRows, reading_notes, span, with_interval
-from almoner.report.page import Page, Section, cell
+from almoner.report.findings import TableRows, money, reading_notes, span, with_interval
+from almoner.report.page import Page, Section
 
 if TYPE_CHECKING:
     from almoner.offline.estimate.estimators import Estimate
@@ -63,8 +63,8 @@ def _answer(result: "Segments") -> list[str]:
             kept += f" Measured, they differ from it by {_measured(result, result.lift['full'])}."
         answer += [kept, f"The best lottery gives {_given(result.lottery)}."]
     return answer + [
-        f"Over {result.horizon:,} decisions the rules would spend {cell(spent)} of the "
-        f"{cell(result.budgets[name])} in “{name}”."
+        f"Over {result.horizon:,} decisions the rules would spend {money(spent)} of the "
+        f"{money(result.budgets[name])} in “{name}”."
         for name, spent in result.spent.items()
     ]
 
@@ -90,7 +90,7 @@ def _table(result: "Segments") -> dict[str, TableRows]:
             arm if len(rule.arms) == 1 else f"{_percent(chance)} {arm}"
             for arm, chance in _by_chance(rule.arms)
         )
-        row |= {f"{budget} per head": _money(spend) for budget, spend in rule.spend.items()}
+        row |= {f"{budget} per head": money(spend) for budget, spend in rule.spend.items()}
         if result.judged_rows:
             row[heading] = with_interval(rule.lift.times(scale)) if rule.lift else "too few rows"
         rows.append(row)
@@ -98,7 +98,7 @@ def _table(result: "Segments") -> dict[str, TableRows]:
 
 
 def _details(result: "Segments", rule: "Segment") -> list[str]:
-    costs = [f"{_money(spend)} of “{budget}”" for budget, spend in rule.spend.items() if spend]
+    costs = [f"{money(spend)} of “{budget}”" for budget, spend in rule.spend.items() if spend]
     given = f"Give {_given(rule.arms)}" + f", for {' and '.join(costs)} per head" * bool(costs)
     details = [f"{given}.", *_passed_over(result, rule)]
     if rule.lift is None and result.judged_rows:
@@ -173,18 +173,11 @@ def _change(result: "Segments", lift: "Estimate") -> str:
 
 def _measured(result: "Segments", lift: "Estimate") -> str:
     scale, unit = _unit(result)
-    value, _, interval = with_interval(lift.times(scale)).partition(" ")
-    return f"{value} {unit} {interval}".strip()
+    return with_interval(lift.times(scale), f" {unit}")
 
 
 def _unit(result: "Segments") -> tuple[int, str]:
     return (100, "points") if result.rate else (1, "per head")
-
-
-def _money(amount: float) -> str:
-    """To two places, or enough for two digits."""
-    exponent = int(f"{amount:e}".partition("e")[2])
-    return f"{amount:,.{max(2, 1 - exponent)}f}"
 
 
 def _percent(share: float) -> str:

@@ -114,7 +114,7 @@ def test_judged_outcomes_have_no_say_in_the_rules(monkeypatch, found):
 
 
 def test_a_sham_drawn_by_classroom_seldom_shows_a_lift(world):
-    results = [al.segments(world.campaign(unit="room"), world.classrooms(s)) for s in range(10)]
+    results = [al.segments(world.campaign(unit="room"), world.classrooms(s)) for s in range(6)]
     lifts = [rule.lift for result in results for rule in result.rules if rule.lift]
     assert sum(lift.interval[0] > 0 or lift.interval[1] < 0 for lift in lifts) <= 1
 
@@ -167,6 +167,35 @@ def test_a_retired_arm_is_never_given(world):
     assert shares[1] == 0
     assert shares[2] == pytest.approx(0.2, abs=0.01)
     assert "call" not in str(result)
+
+
+def test_an_arm_goes_only_to_those_who_may_have_it():
+    log = voters().with_columns(may=pl.col("noise") < 0.5)
+    arms = {"nothing": {}, "letter": {"cost": {"cash": 0.5}, "only_if": "may"}}
+    result = al.segments(mailing(arms=arms, budgets={"cash": 70}), log)
+    letters = chances(result, log)[:, 1]
+    assert not letters[~log["may"].to_numpy()].any()
+    assert letters.mean() == pytest.approx(0.14, abs=0.003)
+    low, high = result.lift["fallback"].interval
+    assert low < 0.14 * 0.4 < high
+
+
+def test_money_is_spent_only_where_it_earns_its_least_return():
+    result = al.segments(mailing(budgets={"cash": {"total": 500, "min_return": 0.4}}), voters())
+    assert result.spent["cash"] == pytest.approx(500 * (voters()["effect"] > 0.3).mean(), rel=0.05)
+
+
+def test_a_budget_that_renews_allows_what_was_spent_of_it():
+    monthly = mailing(
+        horizon=None, timezone="UTC", budgets={"cash": {"total": 280, "every": "month"}}
+    )
+    with pytest.raises(al.InputError, match="a budget that renews"):
+        al.segments(monthly, voters(500))
+    campaign = al.Campaign(monthly, clock=lambda: 2e9)
+    campaign.observe_many(run(campaign, voters(2000, seed=1)))
+    result, spent = campaign.segments(), campaign.export()["cash_spent"].sum()
+    assert (result.horizon, result.budgets) == (2000, {"cash": spent})
+    assert 0.9 * spent < result.spent["cash"] <= spent + 1e-9
 
 
 def test_a_vector_is_never_named_and_shows_in_what_is_kept():

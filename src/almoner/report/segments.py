@@ -12,12 +12,11 @@ if TYPE_CHECKING:
     from almoner.offline.segments.result import Neglected, Segment, Segments
 
 _TITLE = "Who gets what"
-_ORDER = "The first rule that fits someone applies."
 _NAMED_GROUPS = 4
 
 
 def segments_text(result: "Segments") -> list[str]:
-    lines = [*_answer(result), "", *[_ORDER] * (len(result.rules) > 1)]
+    lines = [*_answer(result), "", _order(result)]
     for number, rule in enumerate(result.rules, 1):
         lines += [f"{number}. {rule.who} ({_percent(rule.share)} of people)"]
         lines += [f"   {sentence}" for sentence in _details(result, rule)]
@@ -94,7 +93,14 @@ def _table(result: "Segments") -> dict[str, TableRows]:
         if result.judged_rows:
             row[heading] = with_interval(rule.lift.times(scale)) if rule.lift else "too few rows"
         rows.append(row)
-    return {_ORDER: rows}
+    return {_order(result): rows}
+
+
+def _order(result: "Segments") -> str:
+    return "The first rule that fits someone applies." + "".join(
+        f" Where “{field}” is not yes, they get “{result.arms[0]}” in place of “{arm}”."
+        for arm, field in result.only_if.items()
+    )
 
 
 def _details(result: "Segments", rule: "Segment") -> list[str]:

@@ -1,7 +1,7 @@
 """The fields that rules may name, each cut into bins at round numbers or at its levels."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import pairwise
@@ -57,12 +57,12 @@ class Field:
                 yield nudged
 
 
-def cut_fields(columns: Iterable[tuple[str, Floats, list[str] | None]]) -> list[Field]:
+def cut_fields(columns: Iterable[tuple[str, Floats, Sequence[str] | None]]) -> list[Field]:
     """From what `Records.decode` gives, but for vectors and fields that never vary."""
     fields: dict[str, Field] = {}
     for name, values, levels in columns:
         if values.ndim == 1 and name not in fields:
-            field = _of_levels(name, values, levels) if levels else _of_numbers(name, values)
+            field = _of_levels(name, values, [*levels]) if levels else _of_numbers(name, values)
             if np.ptp(field.bins):
                 fields[name] = field
     return list(fields.values())

@@ -34,7 +34,7 @@ def predict(state: State, rows: Floats) -> tuple[Floats, Floats]:
 class Judge:
     """Teaches the model of `state`, and keeps the judged rows from it.
 
-    Policies are given for some people, among whom the log's rows are at `places`.
+    A policy has a row for each of some people, among whom the log's rows are at `places`.
     """
 
     def __init__(self, state: State, log: Log, places: Ints, random: np.random.Generator) -> None:
@@ -66,20 +66,13 @@ class Judge:
         self._evidence = evidence.among(self.rows)
 
     def lift(self, policy: Floats, rival: Floats, among: Flags | None = None) -> Estimate | None:
-        """Per head, or None if the judged rows `among` those people cannot show it.
-
-        A policy is each person's chance of each arm, or one row of chances for all.
-        """
+        """Per head, or None if the judged rows `among` those people cannot show it."""
         rows = np.arange(len(self.rows)) if among is None else np.flatnonzero(among[self.places])
         evidence, places = self._evidence.among(rows), self.places[rows]
         if evidence.units.max(initial=0) + 1 < FEWEST_UNITS:
             return None
-        ours, theirs = (
-            given[places] if given.ndim > 1 else np.tile(given, (len(rows), 1))
-            for given in (policy, rival)
-        )
         with suppress(NoOverlap):
-            return evidence.difference(ours, theirs).estimate()
+            return evidence.difference(policy[places], rival[places]).estimate()
         return None
 
 

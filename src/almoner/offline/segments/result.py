@@ -6,13 +6,16 @@ import polars as pl
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from almoner.campaign.features.keys import NO_OR_YES
 from almoner.campaign.file.spec import Better
 from almoner.compiled import Ints
 from almoner.offline.estimate.estimators import Estimate
 from almoner.offline.logs.reader import Reading
 from almoner.offline.segments.conditions import Condition
 from almoner.offline.segments.search import first_match
+from almoner.offline.segments.terms import or_fallback
 from almoner.tables.read import read_table
+from almoner.tables.table import Table
 
 
 class PassedOver(Struct, frozen=True):
@@ -72,6 +75,7 @@ class Segments(Struct, frozen=True):
     budgets: dict[str, float]
     horizon: int
     arms: list[str]
+    only_if: dict[str, str]  # By arm: the field without which someone gets the fallback instead.
     reward_field: str
     rate: bool  # Whether the reward is a share of people.
     better: Better
@@ -90,8 +94,7 @@ class Segments(Struct, frozen=True):
 
     def rules_for(self, table: object) -> Ints:
         """The index of the rule that applies to each row of a file, frame or table."""
-        fields = [condition.field for rule in self.rules for condition in rule.conditions]
-        rows = read_table(table, fields or None)
+        rows = self._read(table)
         masks = [
             np.all([condition.holds(rows) for condition in rule.conditions], axis=0)
             for rule in self.rules[:-1]
@@ -109,4 +112,12 @@ class Segments(Struct, frozen=True):
     def chances_for(self, table: object) -> pl.DataFrame:
         """Each row's chance of each arm, in a column of the arm's name."""
         mixes = np.array([[rule.arms.get(arm, 0.0) for arm in self.arms] for rule in self.rules])
-        return pl.DataFrame(mixes[self.rules_for(table)], self.arms, orient="row")
+        rows = self._read(table)
+        met = np.ones((len(rows), len(self.arms)), np.bool_)
+        for arm, field in self.only_if.items():
+            met[:, self.arms.index(arm)] = rows.codes(field, NO_OR_YES, aliased=True) == 1
+        return pl.DataFrame(or_fallback(mixes[self.rules_for(rows)], met), self.arms, orient="row")
+
+    def _read(self, table: object) -> Table:
+        fields = [condition.field for rule in self.rules for condition in rule.conditions]
+        return read_table(table, [*fields, *self.only_if.values()] or None)

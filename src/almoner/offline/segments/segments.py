@@ -18,11 +18,12 @@ from almoner.offline.logs.reader import read_log
 from almoner.offline.segments.judge import Judge
 from almoner.offline.segments.result import Segments
 from almoner.offline.segments.study import Study
+from almoner.offline.segments.terms import Allowance
 from almoner.tables.read import read_table
 
 MOST_RULES = 8
 _FEWEST_DECISIONS = 100
-_NEEDED_ROLES = ("cost", "value", "rule")
+_NEEDED_ROLES = ("cost", "value", "unit", "rule")
 
 
 def segments(
@@ -39,9 +40,10 @@ def segments(
     most, random = _options(state, rules, seed)
     read = read_logs(state, log)
     _check_size(state, len(read))
+    allowance = Allowance.declared(state.spec, len(read))
     read.check_every_arm(state.spec)
     judge = Judge(state, read, np.arange(len(read)), random)
-    return Study(read.rows, state, state, judge).run(most, random, read.reading.warnings)
+    return Study(read.rows, allowance, state, state, judge).run(most, random, read.reading.warnings)
 
 
 def live_segments(
@@ -53,7 +55,7 @@ def live_segments(
     export can measure nothing, there is nothing to keep from the model, and the rules are its own.
     """
     most, random = _options(now, rules, seed)
-    # Decisions from before a cost, a value or a group was declared cannot be priced.
+    # Decisions from before a cost, a value, a unit or a group was declared cannot be read.
     needed = {field for role, field in now.records.columns if role.startswith(_NEEDED_ROLES)}
     table = read_table(export.drop_nulls(list(needed)) if needed else export)
     table.name = "the campaign's export"
@@ -63,14 +65,16 @@ def live_segments(
             f"{len(table)}; until then, give `segments` the campaign file and a log"
         )
     _check_size(now, len(table))
-    people = now.records.read_table(table).values
+    people, allowance = now.records.read_table(table).values, Allowance.live(now.spec, export)
     try:
         log = read_log(now, table)
         twin = replay(State(now.versions), [past])
         judge = Judge(twin, log, np.flatnonzero(log.kept), random)
     except InputError as error:
-        return Study(people, now, now, None).run(most, random, [f"No lift is given: {error}."])
-    return Study(people, twin, now, judge).run(most, random, log.reading.warnings)
+        return Study(people, allowance, now, now, None).run(
+            most, random, [f"No lift is given: {error}."]
+        )
+    return Study(people, allowance, twin, now, judge).run(most, random, log.reading.warnings)
 
 
 def _options(state: State, rules: int, seed: int | None) -> tuple[int, np.random.Generator]:

@@ -2,38 +2,42 @@
 
 import numpy as np
 
-from almoner.budget.rules.parity import Parity
-from almoner.campaign.file.spec import direction
 from almoner.campaign.state import State
 from almoner.compiled import Flags, Floats
 from almoner.offline.estimate.estimators import Estimate
 from almoner.offline.groups import is_rate
-from almoner.offline.segments.allocation import Forecast
 from almoner.offline.segments.conditions import Condition
 from almoner.offline.segments.distil import Distilled, distil
 from almoner.offline.segments.fields import cut_fields
-from almoner.offline.segments.judge import Judge, predict
+from almoner.offline.segments.judge import Judge
 from almoner.offline.segments.neglect import neglected_groups, neglected_rules
 from almoner.offline.segments.result import PassedOver, Segment, Segments
+from almoner.offline.segments.terms import Allowance, forecast, open_arms, or_fallback
+
+_LIMITS = "The rules keep the budgets and the fairness rules, but take no account of [[limits]]."
 
 
 class Study:
     """The rules follow the model of `chooser`. They are compared with the policy of `full`."""
 
-    def __init__(self, people: Floats, chooser: State, full: State, judge: Judge | None) -> None:
+    def __init__(
+        self, people: Floats, allowance: Allowance, chooser: State, full: State, judge: Judge | None
+    ) -> None:
         self.spec, self.judge, self.same = chooser.spec, judge, full is chooser
+        self.allowance, self.met = allowance, open_arms(chooser, people)[:, chooser.encoder.offered]
         self.fields = cut_fields(chooser.records.decode(people))
         # Forecasts have a column for each arm that is on offer. This gives them one for every arm.
         self.widen = np.eye(chooser.shape.n_arms)[chooser.encoder.offered]
-        self.chosen = _forecast(chooser, people)
-        self.full = self.chosen if self.same else _forecast(full, people)
+        self.chosen = forecast(chooser, people, allowance)
+        self.full = self.chosen if self.same else forecast(full, people, allowance)
 
     def run(self, most: int, random: np.random.Generator, warnings: list[str]) -> Segments:
         spec, full, judge = self.spec, self.full, self.judge
+        horizon, totals = self.allowance
         found = distil(self.fields, self.chosen, most, random)
         rules = [self._segment(found, index) for index in range(len(found.mixes))]
         policies = {"rules": found.mixes[found.members], "full": full.policy(random)}
-        treated = {name: 1 - chances[:, 0] for name, chances in policies.items()}
+        treated = {name: (p * self.met)[:, 1:].sum(axis=1) for name, p in policies.items()}
         neglected = neglected_groups(self.fields, treated)
         neglected += neglected_rules([rule.who for rule in rules], found.members, treated)
         lottery = self.chosen.lottery.mixes[0]
@@ -48,16 +52,21 @@ class Study:
             {name: lift for name, lift in lifts.items() if lift is not None},
             neglected,
             self._arms(lottery),
-            {b: spec.horizon * sum(r.share * r.spend[b] for r in rules) for b in spec.budgets},
-            dict(spec.budgets),
-            spec.horizon,
+            {b: horizon * sum(r.share * r.spend[b] for r in rules) for b in spec.budgets},
+            totals,
+            horizon,
             list(spec.arms),
+            {
+                name: arm.only_if
+                for name, arm in spec.arms.items()
+                if arm.only_if and not arm.retired
+            },
             spec.reward.field,
             is_rate(spec),
             spec.reward.better,
             len(judge.rows) if judge else 0,
             judge.log.reading if judge else None,
-            warnings,
+            warnings + [_LIMITS] * bool(spec.limits),
         )
 
     def _segment(self, found: Distilled, index: int) -> Segment:
@@ -92,24 +101,9 @@ class Study:
     def _lift(self, policy: Floats, rival: Floats, among: Flags | None = None) -> Estimate | None:
         if self.judge is None:
             return None
-        return self.judge.lift(policy @ self.widen, rival @ self.widen, among)
+        ours, theirs = (or_fallback(one, self.met) @ self.widen for one in (policy, rival))
+        return self.judge.lift(ours, theirs, among)
 
     def _arms(self, mix: Floats) -> dict[str, float]:
         chances = zip(self.spec.arms, (mix @ self.widen).tolist(), strict=True)
         return {arm: chance for arm, chance in chances if chance}
-
-
-def _forecast(state: State, people: Floats) -> Forecast:
-    """Parity goes by these people's own shares, so that chance in who came does not bend a rule."""
-    spec, offered = state.spec, state.encoder.offered
-    rewards, costs = predict(state, people)
-    gains = direction(spec.reward.better) * (rewards - rewards[:, :1])
-    groups, parity = np.zeros((len(people), 0), np.int64), []
-    codes = people[:, state.records.group_columns].T
-    for rule, column in zip(state.policy.parity, codes, strict=True):
-        _, members, heads = np.unique(column, return_inverse=True, return_counts=True)
-        if len(heads) > 1:
-            groups = np.column_stack([groups, members])
-            parity.append(Parity(rule.budget, heads / len(people), rule.tolerance))
-    budgets = state.policy.budget / spec.horizon
-    return Forecast(gains[:, offered], costs[:, offered], groups, budgets, parity)

@@ -1,0 +1,81 @@
+"""A campaign's terms, as they bear on some people: what may be spent, and who may have what."""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from almoner.budget.rules.parity import Parity
+from almoner.campaign.assembly import declared_costs
+from almoner.campaign.file.spec import Spec, direction
+from almoner.campaign.state import State
+from almoner.compiled import Flags, Floats
+from almoner.errors import InputError
+from almoner.offline.segments.allocation import Forecast
+from almoner.offline.segments.judge import predict
+
+
+class Allowance(NamedTuple):
+    """Each budget's total for `horizon` decisions."""
+
+    horizon: int
+    totals: dict[str, float]
+
+    @classmethod
+    def declared(cls, spec: Spec, rows: int) -> Self:
+        if spec.renews:
+            raise InputError(
+                "a budget that renews does not say how much there is for each decision; for this "
+                "study, give one period's total with no `every`, and its decisions as the horizon"
+            )
+        return cls(spec.horizon or rows, spec.totals)
+
+    @classmethod
+    def live(cls, spec: Spec, export: pl.DataFrame) -> Self:
+        """A budget that renews allows what the decisions so far have spent and held of it."""
+        if not spec.renews:
+            return cls.declared(spec, len(export))
+        totals = {
+            name: float((export[f"{name}_spent"] + export[f"{name}_held"]).sum())
+            if budget.every
+            else budget.total * len(export) / (spec.horizon or len(export))
+            for name, budget in spec.terms.items()
+        }
+        return cls(len(export), totals)
+
+
+def open_arms(state: State, people: Floats) -> Flags:
+    """For each person and arm, whether its `only_if` is met."""
+    met, columns = np.ones((len(people), state.shape.n_arms), np.bool_), state.encoder.flag_columns
+    met[:, columns >= 0] = people[:, columns[columns >= 0]] == 1
+    return met
+
+
+def or_fallback(chances: Floats, met: Flags) -> Floats:
+    """A policy in which whoever may not have an arm gets the fallback in its place."""
+    given = chances * met
+    given[:, 0] += (chances * ~met).sum(axis=1)
+    return given
+
+
+def forecast(state: State, people: Floats, allowance: Allowance) -> Forecast:
+    """By the state's model, for the arms that are on offer. Gains are net of any `min_return`."""
+    spec, offered, met = state.spec, state.encoder.offered, open_arms(state, people)
+    rewards, costs = predict(state, people)
+    costs = np.where(met[..., None], costs, costs[:, :1])
+    gains = direction(spec.reward.better) * (rewards - rewards[:, :1]) * met
+    gains -= (costs - costs[:, :1]) @ [budget.min_return for budget in spec.terms.values()]
+    # Parity goes by these people's own shares, so that chance in who came does not bend a rule.
+    groups, parity = np.zeros((len(people), 0), np.int64), []
+    codes, dearest = people[:, state.records.group_columns].T, declared_costs(spec).max(axis=0)
+    for rule, own, column in zip(spec.fairness, state.policy.parity, codes, strict=True):
+        _, members, heads = np.unique(column, return_inverse=True, return_counts=True)
+        tolerance = own.tolerance
+        if spec.terms[rule.budget].every:
+            tolerance = rule.tolerance or dearest[own.budget] / math.sqrt(allowance.horizon)
+        if len(heads) > 1:
+            groups = np.column_stack([groups, members])
+            parity.append(Parity(own.budget, heads / len(people), tolerance))
+    budgets = np.array(list(allowance.totals.values()), np.float64) / allowance.horizon
+    return Forecast(gains[:, offered], costs[:, offered], groups, budgets, parity)

@@ -142,6 +142,15 @@ def test_rules_keep_budgets_and_parity_and_most_of_the_gain(world, most):
         assert (policy * means).sum(axis=1).mean() - lottery > 0.9 * (best - lottery)
 
 
+def test_chance_gaps_among_small_groups_do_not_bend_the_rules():
+    shares = dict.fromkeys(map(str, range(50)), 0.02)
+    parity = {"budget": "cash", "by": "ward", "shares": shares, "tolerance": 0.003}
+    campaign = mailing(horizon=100_000, budgets={"cash": 14_000}, fairness=[parity])
+    result = al.segments(campaign, voters().with_columns(ward=np.arange(20_000) % 50))
+    assert result.rules[0].who == "born is under 1970 and voted is “yes”"
+    assert "too small to tell that from chance" in result.warnings[0]
+
+
 def test_lower_is_better(found):
     log = voters().with_columns(reward=1 - pl.col("reward"))
     result = al.segments(mailing(reward={"kind": "binary", "better": "lower"}), log)

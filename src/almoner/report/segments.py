@@ -54,6 +54,8 @@ def _answer(result: "Segments") -> list[str]:
     if result.kept is None:
         answer.insert(0, "The model finds nothing to gain by choosing among people.")
     else:
+        if result.judged_rows and "lottery" not in result.lift:
+            answer.insert(0, "There are too few rows to tell the rules from a lottery.")
         kept = (
             f"By the model's forecast, the rules keep {result.kept:z.0%} of what the full policy, "
             "which chooses person by person, gains over a lottery."

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
+from scipy.special import ndtri
 
 from almoner.budget.optimum import optimum
 from almoner.budget.rules.constraints import Constraints
@@ -103,7 +104,7 @@ class Forecast:
     @cached_property
     def lottery(self) -> Plan:
         """The best mix for everyone alike."""
-        if (plan := self.totals(np.zeros(len(self), np.int64), 1).allocate()) is None:
+        if (plan := self.pooled().allocate()) is None:
             raise InputError(
                 "no arm or mix of arms can be given to everyone within the budgets and fairness "
                 "rules; raise a budget or a tolerance, or shorten the horizon"
@@ -117,7 +118,7 @@ class Forecast:
             return np.zeros(0)
         some = self.take(np.random.default_rng(0).permutation(len(self))[:_PRICED_ROWS])
         # A sample must be able to afford what all the rows can.
-        used = self.lottery.mixes[0] @ some.totals(np.zeros(len(some), np.int64), 1).used[0]
+        used = self.lottery.mixes[0] @ some.pooled().used[0]
         caps, span = np.maximum(self.constraints.caps, used), self.constraints.span
         parity = [
             Parity(r.budget, r.shares, caps[span(i)].max()) for i, r in enumerate(self.parity)
@@ -131,6 +132,19 @@ class Forecast:
         best = self.priced(self.prices).max(axis=1).mean() + self.prices @ self.constraints.caps
         room = float(best - self.lottery.gain)
         return room if room > _NEGLIGIBLE * np.abs(self.gains).mean() else 0.0
+
+    def lenient_caps(self, rows: int) -> Floats:
+        """No group is held nearer to the mean than chance would put it, among that many rows.
+
+        Rules that chased such gaps would be bent for nothing: the next people will have others.
+        """
+        caps, arms = self.constraints.caps.copy(), self.priced(self.prices).argmax(axis=1)
+        spreads = self.costs[np.arange(len(self)), arms].std(axis=0)
+        for index, rule in enumerate(self.parity):
+            errors = spreads[rule.budget] * np.sqrt((1 / rule.shares - 1) / rows)
+            sides = self.constraints.sides(caps, index)
+            sides[:] = np.maximum(sides, -ndtri(0.025 / len(rule.shares)) * errors)
+        return caps
 
     def policy(self, random: np.random.Generator) -> Floats:
         """The full policy's chance of each arm for each row. A little noise parts rows that tie."""
@@ -154,9 +168,12 @@ class Forecast:
         priced: Floats = self.gains - np.einsum("iab,ib->ia", self.costs, units)
         return priced
 
-    def totals(self, members: Ints, count: int) -> Totals:
+    def pooled(self) -> Totals:
+        return self.totals(np.zeros(len(self), np.int64), 1, self.constraints.caps)
+
+    def totals(self, members: Ints, count: int, caps: Floats) -> Totals:
         """`members` holds each row's segment, of which there are `count`."""
-        n_arms, caps = self.gains.shape[1], self.constraints.caps
+        n_arms = self.gains.shape[1]
         used = np.zeros((count, n_arms, len(caps)))
         used[..., : len(self.budgets)] = sums_by(members, count, self.costs)
         for index, rule in enumerate(self.parity):

@@ -85,4 +85,6 @@ def _either(levels: Sequence[str]) -> str:
 
 def _plain(number: float) -> str:
     """Every digit, and no more. Four are not set off, since they are often a year."""
+    if number and not 1e-9 <= abs(number) < 1e15:
+        return repr(number)
     return format(Decimal(repr(number + 0.0)).normalize(), ",f" if abs(number) >= 1e4 else "f")

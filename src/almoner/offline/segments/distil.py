@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from almoner.compiled import Floats, Ints
-from almoner.offline.segments.allocation import Forecast, Plan, sums_by
+from almoner.offline.segments.allocation import Forecast, Plan, Totals, sums_by
 from almoner.offline.segments.fields import Field, most_telling
 from almoner.offline.segments.search import Box, Search, effort, members_of
 
@@ -34,6 +34,7 @@ class Distilled(NamedTuple):
     boxes: list[Box]
     members: Ints
     mixes: Floats
+    used: Floats  # Of each cap.
 
 
 class _Trial(NamedTuple):
@@ -55,19 +56,24 @@ def distil(
         scores = forecast.take(searched).priced(forecast.prices)
         telling = most_telling([field.take(searched) for field in fields], scores, _SEARCHED_FIELDS)
         fields = [fields[index] for index in telling]
-        sampled = [field.take(fitted) for field in fields]
+        sampled, caps = [field.take(fitted) for field in fields], forecast.lenient_caps(len(fitted))
         for share in _CHARGES:
-            fitter = _Fitter(sampled, sample, share * forecast.headroom, most - 1)
+            fitter = _Fitter(sampled, sample, caps, share * forecast.headroom, most - 1)
             boxes, gain, _, _ = fitter.nudge(fitter.settle(boxes, forecast.prices))
             if gain - forecast.lottery.gain >= _ENOUGH * forecast.headroom:
                 break
     members = members_of(fields, boxes, rows)
-    mixes = forecast.totals(members, len(boxes) + 1).purest(3 * charge)
-    return Distilled(fields, boxes, members, mixes)
+    totals = forecast.totals(members, len(boxes) + 1, forecast.lenient_caps(rows))
+    mixes = totals.purest(3 * charge)
+    used = np.einsum("sa,saj->j", mixes, totals.used)
+    return Distilled(fields, boxes, members, mixes, used)
 
 
 class _Fitter:
-    def __init__(self, fields: list[Field], forecast: Forecast, charge: float, most: int) -> None:
+    def __init__(
+        self, fields: list[Field], forecast: Forecast, caps: Floats, charge: float, most: int
+    ) -> None:
+        self.caps = caps
         self.fields, self.forecast, self.charge, self.most = fields, forecast, charge, most
         self.searched = np.arange(min(len(forecast), _SEARCHED_ROWS))
         self.search = Search([field.take(self.searched) for field in fields], charge)
@@ -82,7 +88,7 @@ class _Fitter:
         for _ in range(_PRICE_STEPS):
             boxes = self.search.fit(self._scores(prices), self.most, trials[-1].boxes)
             trials.append(self._try(boxes, prices))
-            excess = forecast.totals(self._members(boxes), len(boxes) + 1).excess(prices)
+            excess = self._totals(boxes).excess(prices)
             before, signs = signs, np.sign(excess) * ((prices > 0) | (excess > 0))
             if not signs.any():
                 break
@@ -104,7 +110,7 @@ class _Fitter:
         priced, moves = self.forecast.priced(trial.prices), list(self._moves(trial.boxes))
         if len(trial.boxes) < self.most:
             moves.append(self.search.extend(self._scores(trial.prices), trial.boxes))
-        bounds = np.full(len(moves), trial.prices @ self.forecast.constraints.caps)
+        bounds = np.full(len(moves), trial.prices @ self.caps)
         for index, boxes in enumerate(moves):
             best = sums_by(self._members(boxes), len(boxes) + 1, priced).max(axis=1)
             bounds[index] += best.sum() / len(priced) - self.charge * effort(self.fields, boxes)
@@ -123,13 +129,15 @@ class _Fitter:
 
     def _try(self, boxes: list[Box], otherwise: Floats) -> _Trial:
         """Caps that all the rows can only just keep may be out of a sample's reach."""
-        totals = self.forecast.totals(self._members(boxes), len(boxes) + 1)
-        plan = totals.allocate() or Plan(np.zeros(0), -np.inf, otherwise)
+        plan = self._totals(boxes).allocate() or Plan(np.zeros(0), -np.inf, otherwise)
         net = plan.gain - self.charge * effort(self.fields, boxes)
         return _Trial(boxes, plan.gain, net, plan.prices)
 
     def _scores(self, prices: Floats) -> Floats:
         return np.ascontiguousarray(self.forecast.take(self.searched).priced(prices).T)
+
+    def _totals(self, boxes: list[Box]) -> Totals:
+        return self.forecast.totals(self._members(boxes), len(boxes) + 1, self.caps)
 
     def _members(self, boxes: list[Box]) -> Ints:
         return members_of(self.fields, boxes, len(self.forecast))

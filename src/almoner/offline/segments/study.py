@@ -66,8 +66,20 @@ class Study:
             spec.reward.better,
             len(judge.rows) if judge else 0,
             judge.log.reading if judge else None,
-            warnings + [_LIMITS] * bool(spec.limits),
+            warnings + self._caveats(found),
         )
+
+    def _caveats(self, found: Distilled) -> list[str]:
+        caveats, constraints = [_LIMITS] * bool(self.spec.limits), self.chosen.constraints
+        for index, rule in enumerate(self.chosen.parity):
+            if (gap := found.used[constraints.span(index)].max()) > 1.001 * rule.tolerance:
+                budget = list(self.spec.budgets)[rule.budget]
+                caveats.append(
+                    f"Among these people, one group's spend of “{budget}” per head is {gap:.2g} "
+                    f"from the mean, where the tolerance is {rule.tolerance:.2g}. The group is too "
+                    "small to tell that from chance."
+                )
+        return caveats
 
     def _segment(self, found: Distilled, index: int) -> Segment:
         inside, mix = found.members == index, found.mixes[index]

@@ -141,9 +141,7 @@ def read_log(state: "State", source: Any, *, weighted: bool = True, time: str | 
     A `time` column is loaded with the rest.
     """
     spec, layout = state.spec, state.spec.log or _OWN_LAYOUT
-    billed = [
-        cost.reported or cost.source for arm in spec.arms.values() for cost in arm.cost.values()
-    ]
+    billed = state.tariffs.bill_columns.values()
     named = [layout.arm, layout.probability, spec.reward.field, *billed, *state.records.fields]
     named += ["probability", *exports.export_columns(spec), *unit_columns(spec)]
     named += [*layout.strata, DROP_CHANCE, time]
@@ -288,10 +286,10 @@ def _costs(
         for name, cost in arm.cost.items() if len(given) else ():
             cells = given, list(spec.budgets).index(name)
             known[cells] = table.take(given).numbers(cost.source) if cost.source else cost.declared
-            if cost.reported is not None:
-                reported[cells] = _bills(table.take(given), cost.reported)
             if cost.max is not None:
                 column = cost.reported or name
+                if cost.reported is not None or table.has(column):
+                    reported[cells] = _bills(table.take(given), column)
                 at_max[column] = at_max.get(column, 0) + int(np.isnan(reported[cells]).sum())
     state.tariffs.price_all(arms, known, rewards, reported, costs)
     return costs, reported, at_max

@@ -1,0 +1,85 @@
+"""A model fitted on two thirds of a log's units, and lifts measured on the rest.
+
+Whatever is chosen with that model is fixed as far as the other rows know, so their doubly robust
+terms have no winner's curse (honest splitting: Athey and Imbens 2016).
+"""
+
+from contextlib import suppress
+
+import numpy as np
+
+from almoner.campaign.state import State
+from almoner.compiled import Flags, Floats, Ints
+from almoner.models.request import Request
+from almoner.offline.estimate.estimators import Estimate, NoOverlap
+from almoner.offline.estimate.evidence import Evidence, LiveEvidence
+from almoner.offline.kernels import fit_and_predict
+from almoner.offline.logs.reader import Log
+from almoner.offline.logs.units import FEWEST_UNITS, check_units
+
+_ONE_JUDGED_IN = 3
+
+
+def predict(state: State, rows: Floats) -> tuple[Floats, Floats]:
+    """What the state's model expects of each arm for each row: its reward, and its costs."""
+    shape, none = state.shape, np.zeros(0, np.int64)
+    rewards = np.zeros((len(rows), shape.n_arms))
+    costs = np.zeros((*rewards.shape, shape.n_budgets))
+    model = state.policy.engine.scorer, state.encoder, Request(shape)
+    lessons = none, np.zeros(0), np.zeros((0, shape.n_budgets))
+    fit_and_predict(*model, rows, *lessons, none, np.arange(len(rows)), rewards, costs)
+    return rewards, costs
+
+
+class Judge:
+    """Teaches the model of `state`, and keeps the judged rows from it.
+
+    A policy has a row for each of some people, among whom the log's rows are at `places`.
+    """
+
+    def __init__(self, state: State, log: Log, places: Ints, random: np.random.Generator) -> None:
+        with log.named():
+            check_units(log.units, state.spec)
+        judged = random.permutation(log.units.max() + 1)[log.units] % _ONE_JUDGED_IN == 0
+        self.log, self.rows = log, np.flatnonzero(judged)
+        self.places = places[self.rows]
+        taught = np.flatnonzero(~judged & (log.arms >= 0))
+        # The model looks for changes over time, and would find them in a sorted file.
+        taught = taught if log.reading.adaptive else random.permutation(taught)
+        shape = state.shape
+        rewards = np.zeros((len(log), shape.n_arms))
+        fit_and_predict(
+            state.policy.engine.scorer,
+            state.encoder,
+            Request(shape),
+            log.rows,
+            log.arms,
+            log.outcomes,
+            _bills(state, log),
+            taught,
+            self.rows,
+            rewards,
+            np.zeros((*rewards.shape, shape.n_budgets)),
+        )
+        trial = Evidence(log.arms, log.probabilities, log.units, log.rewards, rewards)
+        evidence = trial if log.chances is None else LiveEvidence.of(trial, log.chances)
+        self._evidence = evidence.among(self.rows)
+
+    def lift(self, policy: Floats, rival: Floats, among: Flags | None = None) -> Estimate | None:
+        """Per head, or None if the judged rows `among` those people cannot show it."""
+        rows = np.arange(len(self.rows)) if among is None else np.flatnonzero(among[self.places])
+        evidence, places = self._evidence.among(rows), self.places[rows]
+        if evidence.units.max(initial=0) + 1 < FEWEST_UNITS:
+            return None
+        with suppress(NoOverlap):
+            return evidence.difference(policy[places], rival[places]).estimate()
+        return None
+
+
+def _bills(state: State, log: Log) -> Floats:
+    """A cost that the log never reports is planned for at its `max`, as it is charged."""
+    bills = log.reported.copy()
+    for arm, budget in state.tariffs.bill_columns:
+        if np.isnan(bills[given := log.arms == arm, budget]).all():
+            bills[given, budget] = log.costs[given, budget]
+    return bills

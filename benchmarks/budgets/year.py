@@ -111,7 +111,11 @@ def run(daily, seed, months):
         at, days, people, need, chances = public.month(month)
         south, costs = public.south[people], prices(month)
         best = best_gain(spec, at, days, people, south, chances, costs, contacts)
-        arms, luck, began = np.zeros(len(at), int), public.random.random(len(at)), time.process_time()
+        arms, luck, began = (
+            np.zeros(len(at), int),
+            public.random.random(len(at)),
+            time.process_time(),
+        )
         for row, person in enumerate(people.tolist()):
             now[0], region = float(at[row]), "south" if south[row] else "north"
             decision = campaign.decide({"need": need[row], "region": region, "person": person})

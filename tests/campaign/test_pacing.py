@@ -118,6 +118,32 @@ def test_a_floor_is_met_evenly_and_no_more_though_the_arm_does_harm(when):
     assert max(south[14:]) < 60
 
 
+def test_the_money_that_a_floor_needs_is_kept_from_those_who_would_gain_more():
+    floor = {"arms": ["gift"], "at_least": 270, "every": "week", "where": {"district": "south"}}
+    programme = Programme(renewing(300, "week", limits=[floor]))
+    for week in range(3):
+        for i, south in enumerate(programme.random.random(1400) < 0.3):
+            programme.serve(
+                7 * week + i / 200, 0.9 - 0.8 * south, district=["north", "south"][int(south)]
+            )
+        assert programme.campaign.status().limits[0].met
+
+
+def test_a_floor_for_each_key_is_met_by_every_key():
+    floor = {"arms": ["gift"], "at_least": 40, "every": "week", "per": "district"}
+    programme, given = Programme(renewing(300, "week", limits=[floor])), np.zeros((2, 4))
+    for i, key in enumerate(programme.random.choice(4, 2800, p=[0.5, 0.3, 0.12, 0.08]).tolist()):
+        given[i // 1400, key] += programme.serve(i / 200, [0.9, 0.5, 0.1, 0.1][key], district=key)
+    assert given.min() >= 40
+    assert given[1, 0] > 150
+
+
+def test_requests_that_come_in_a_lump_each_day_share_the_weeks_money():
+    programme = Programme(renewing(700, "week"))
+    spent = [sum(programme.serve(day + 0.4) for _ in range(300)) for day in range(14)]
+    assert spent[7:] == pytest.approx([100] * 7, rel=0.3)
+
+
 def test_status_says_early_that_a_floor_is_out_of_reach():
     floor = {"arms": ["gift"], "at_least": 900, "every": "month", "where": {"district": "south"}}
     programme = Programme(renewing(1000, "month", limits=[floor]))
@@ -227,3 +253,15 @@ def test_status_names_what_holds_spending_back_and_does_not_blame_parity():
     status = programme.campaign.status()
     assert not status.fairness[0].stalled
     assert status.notes[0].endswith("held back by limits[0] (at most 5 of gift a day).")
+
+
+def test_status_does_not_blame_parity_for_an_arm_that_was_priced_out():
+    spec = PLAIN | {"horizon": 6000, "budgets": {"cash": 1500}, "fairness": [RULE]}
+    programme, notes = Programme(spec), []
+    for cost, count in (1, 400), (5000, 1400), (1, 50):
+        programme.campaign.apply(spec | {"arms": {"nothing": {}, "gift": {"cost": {"cash": cost}}}})
+        for district in programme.random.choice(["north", "south"], count).tolist():
+            programme.serve(0, district=district)
+        notes.append(" ".join(programme.campaign.status().notes))
+    assert "cost more than is left" in notes[1]
+    assert "Parity" not in "".join(notes)

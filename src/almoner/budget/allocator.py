@@ -71,6 +71,9 @@ class Allocator(Engine):
         books.provision.mask(
             request, costs, self.expected, guard.room, holds, ends, books.rounds + 1, self.blockers
         )
+        for budget in range(len(self.units)):
+            room, left = guard.room[budget], books.remaining(budget)
+            books.limits.keep(request, self.expected, budget, room, left, self.blockers)
         books.limits.force(request, self.expected, self.blockers)
         any_open = False
         for arm in range(request.n_arms):

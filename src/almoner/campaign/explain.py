@@ -6,7 +6,7 @@ from almoner.budget.allocator import NOT_ALLOWED
 from almoner.budget.guard import OPEN
 from almoner.budget.outlook import ROOM, SHORT
 from almoner.budget.provision import KEPT
-from almoner.budget.rules.limits import FORCED, LIMITED
+from almoner.budget.rules.limits import FORCED, LIMITED, SAVED
 from almoner.campaign.ledger.events import Ticket
 from almoner.campaign.limits.status import describe
 from almoner.campaign.limits.tally import Tallies
@@ -75,13 +75,15 @@ def _why_masked(state: State, ticket: Ticket, arm: int) -> str | None:
 
 def _why_limited(state: State, request: Request, arm: int, blocker: int) -> str:
     limits, costs = state.engine.allocator.books.limits, state.engine.allocator.scorer.costs
-    index = limits.forcing if blocker == FORCED else LIMITED - blocker
+    index = limits.forcing if blocker > LIMITED else LIMITED - blocker
     limit, terms = state.spec.limits[index], request.terms[limits.firsts[index] :]
     name = f"limits[{index}] ({describe(limit)})"
     if blocker == FORCED:
         return (
             f"{name} is short by {terms[SHORT]:.12g} with little time left, and needs another arm"
         )
+    if blocker == SAVED:
+        return f"what is left is kept for {name}, which is short by {terms[SHORT]:.12g}"
     if not limit.budget:
         return f"{name} is used up"
     worst = costs.worst(request, arm, int(limits.budgets[index]))

@@ -305,7 +305,9 @@ def _why_slow(
     ]
     if least := state.spec.terms[name].min_return:
         binding = binding or [f"its min_return of {least:g}"]
-    if not binding or prices[budget] > 0:
+    if state.engine.allocator.books.guard.refusals[budget] > _STALL:
+        binding = ["arms that may cost more than is left of it"]
+    elif not binding or prices[budget] > 0:
         return None
     return f"The {name} budget is at under half its pace, held back by {' and '.join(binding)}."
 

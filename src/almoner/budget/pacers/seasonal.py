@@ -145,6 +145,21 @@ class SeasonalPrices(ResolvedPrices):
         for limit in range(len(limits.firsts)):
             self._weigh(terms[HOUR], terms[limits.firsts[limit] + LIMIT_HOURS], self.weights)
             self._trace_demand(limits, limit, terms)
+            for budget in range(self.n_budgets if limits.floored[limit] else 0):
+                limits.unit_costs[limit, budget] = self._unit_cost(limits, limit, budget)
+
+    @kernel
+    def _unit_cost(self, limits: Limits, limit: int, budget: int) -> float:
+        """The mean over the rows that a limit counts, of the arm that serves it most cheaply."""
+        total, count = 0.0, 0
+        for row in range(self._held()):
+            costs, least = self.costs[row], math.inf
+            for arm in range(len(costs)):
+                use = limits.use(limit, arm, costs) if self.scores[row, arm] > -math.inf else 0.0
+                least = min(least, costs[arm, budget] / use) if use > 0.0 else least
+            if least < math.inf and self.window.terms[row, limits.firsts[limit] + COUNTED] == 1.0:
+                total, count = total + least, count + 1
+        return total / max(count, 1)
 
     @kernel
     def _weigh(self, now: float, hours: float, weights: Floats) -> None:

@@ -11,9 +11,9 @@ from almoner.budget.outlook import COMING, COUNTED, LEAST, MOST, ROOM, SHORT
 from almoner.compiled import Derived, Flags, Floats, Ints, Part, Scratch, kernel
 from almoner.models.request import Request
 
-# In place of the constraint that masks an arm: a floor needs another arm; or, counting down from
-# LIMITED, the limit that it could pass.
-FORCED, LIMITED = -4, -5
+# In place of the constraint that masks an arm: a floor needs another arm, or the money; or,
+# counting down from LIMITED, the limit that it could pass.
+FORCED, SAVED, LIMITED = -4, -5, -6
 DECISIONS = -1  # In place of the budget that a limit counts.
 
 # A demand curve is known at 0, and at this many tolls on either side.
@@ -32,6 +32,18 @@ class NoLimits(Part):
         """Mask the arms that could pass a cap, and add each limit's toll to the `charges`."""
 
     @kernel(inline=True)
+    def keep(
+        self,
+        request: Request,
+        expected: Floats,
+        budget: int,
+        room: float,
+        left: float,
+        blockers: Ints,
+    ) -> None:
+        """Mask the arms that would take the `room` that floors need in the requests `left`."""
+
+    @kernel(inline=True)
     def force(self, request: Request, expected: Floats, blockers: Ints) -> None:
         """Mask the open arms that do nothing for a floor whose time is running out."""
 
@@ -46,7 +58,7 @@ class Limits(NoLimits):
     The pacer keeps a demand curve D for each limit: its use per request at each toll per unit.
     A request pays the toll p at which D(p) is the use that the limit can afford, or needs, per
     request still to come. That is the fluid solution for its own key, so one curve serves any
-    number of keys. A floor's toll is negative.
+    number of keys. A floor's toll is negative, and the money that it still needs is kept for it.
     """
 
     firsts: Final[Ints]  # Per limit, like the rest: where its terms start.
@@ -59,17 +71,21 @@ class Limits(NoLimits):
     tolls: Floats  # Rising, with 0 in the middle.
     demands: Floats
     reach: Floats  # The most use that can be had per request; NaN until the first curve.
+    unit_costs: Floats  # Per limit and budget: what a unit of use typically costs at least.
     binding: Floats  # The share of recent requests in which it masked an arm, or took a toll.
     bound: Scratch
     forcing: Derived[int]  # The floor that last masked an arm.
 
-    def __init__(self, firsts: Ints, budgets: Ints, arms: Flags, kinds: Flags) -> None:
+    def __init__(
+        self, firsts: Ints, budgets: Ints, arms: Flags, kinds: Flags, n_budgets: int
+    ) -> None:
         """`kinds` has a row for each of `keyed`, `lasting`, `floored` and `foreseen`."""
         self.firsts, self.budgets, self.arms = firsts, budgets, arms
         self.keyed, self.lasting, self.floored, self.foreseen = kinds
         self.tolls, self.demands = np.zeros((2, len(firsts), 2 * STEPS + 1))
         self.binding, self.bound = np.zeros((2, len(firsts)))
         self.reach = np.full(len(firsts), np.nan)
+        self.unit_costs = np.zeros((len(firsts), n_budgets))
 
     @kernel(inline=True)
     def use(self, limit: int, arm: int, costs: Floats) -> float:
@@ -110,6 +126,33 @@ class Limits(NoLimits):
                     if blockers[arm] == OPEN and worst > max(request.terms[first + ROOM], 0.0):
                         blockers[arm], self.bound[limit] = LIMITED - limit, 1.0
             self.bound[limit] = max(self.bound[limit], toll > 0.0)
+
+    @kernel
+    def keep(
+        self,
+        request: Request,
+        expected: Floats,
+        budget: int,
+        room: float,
+        left: float,
+        blockers: Ints,
+    ) -> None:
+        keeping = -1
+        for limit in range(len(self.firsts)):
+            terms = request.terms[self.firsts[limit] :]
+            if terms[SHORT] > 0.0 and self.reach[limit] > 0.0 and not self.keyed[limit]:
+                due = terms[SHORT] * min(left / max(terms[COMING], 1.0), 1.0)
+                need = min(due, _SLACK * self.reach[limit] * left) * self.unit_costs[limit, budget]
+                room, keeping = room - need, limit if need > 0.0 else keeping
+        for arm in range(1, request.n_arms if keeping >= 0 else 0):
+            if blockers[arm] == OPEN and expected[arm, budget] > max(room, expected[0, budget]):
+                helps = False
+                for limit in range(len(self.firsts)):
+                    terms = request.terms[self.firsts[limit] :]
+                    counts = terms[COUNTED] == 1.0 and self.use(limit, arm, expected) > 0.0
+                    helps |= counts and terms[SHORT] > 0.0
+                if not helps:
+                    blockers[arm], self.forcing = SAVED, keeping
 
     @kernel
     def force(self, request: Request, expected: Floats, blockers: Ints) -> None:

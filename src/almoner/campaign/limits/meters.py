@@ -71,6 +71,7 @@ def compiled_limits(spec: Spec) -> Limits:
         np.array([DECISIONS if m.budget is None else m.budget for m in meters], np.int64),
         np.array([meter.arms for meter in meters], np.bool_).reshape(-1, len(spec.arms)),
         np.array(kinds, np.bool_).reshape(-1, 4).T,
+        len(budgets),
     )
 
 

@@ -18,6 +18,8 @@ _PAUSE, _HABIT = 84, 8 * DAY
 _LULL, _TRIAL, _LAUNCH = 6, 5, 3
 # Imagined requests that pull an hour, a weekday, and one weekday's hour towards the usual.
 _HOUR_PRIOR, _DAY_PRIOR, _SLOT_PRIOR = 1.0, 5.0, 30.0
+# An hour with this many times the mean traffic is a lump. Its requests use up this much of it.
+_LUMP, _USED = 6.0, 0.95
 # A plan counts for as much as this share of its duration, observed.
 _TRUST = 0.02
 # With no plan and no history, the first request is taken to stand for this many hours.
@@ -80,11 +82,12 @@ class Stream:
         fit = _BLANK if seen >= _LAUNCH * self._fit.total + _TRIAL else self._fit
         elapsed = max(now - (first if fit.resumed else hour), 0.0)
         own = fit.shape[hour % WEEK]
-        exposed, used = own * elapsed, 0.0
+        exposed, gone = own * elapsed, own * (now - hour)
         if fit.hours >= DAY / 2 and fit.requests:
-            # Requests that come in a lump use up their hour, however early in it they come.
+            # Requests that come in a lump use up their hour, however early or late in it they come.
             used = min(seen * fit.exposure / fit.requests, own)
-            exposed = max(exposed, used)
+            exposed = used if own > _LUMP else max(exposed, used)
+            gone = _USED * used if own > _LUMP else max(gone, _USED * used)
         requests, exposure = fit.requests + seen, fit.exposure + exposed
         if plan is not None:
             requests += _TRUST * max(plan.decisions + fit.total + seen, 1.0)
@@ -98,7 +101,7 @@ class Stream:
         surprise = (fit.requests_today + seen + steadying) / (
             level * (fit.exposure_today + exposed) + steadying
         )
-        start = _running(fit, now) + max(0.9 * used - own * (now - hour), 0.0)
+        start = _running(fit, hour) + gone
         today = _running(fit, (hour // DAY + 1) * DAY) - start if fit.hours >= DAY / 2 else 0.0
 
         def expected(until: float) -> float:

@@ -33,7 +33,7 @@ def on_each_database(measure, sqlite, postgres, *arguments):
         with tempfile.TemporaryDirectory() as folder:
             found["SQLite"] = measure(f"{folder}/campaign.db", Path(folder), *arguments)
     if postgres:
-        with tempfile.TemporaryDirectory() as folder, _schema(postgres) as store:
+        with tempfile.TemporaryDirectory() as folder, schema(postgres) as store:
             found["PostgreSQL"] = measure(store, Path(folder), *arguments)
     return found
 
@@ -100,7 +100,7 @@ def _check_local(server):
 
 
 @contextmanager
-def _schema(server):
+def schema(server):
     name = f"benchmark_{uuid.uuid4().hex}"
     sql(server, f"CREATE SCHEMA {name}")
     try:

@@ -1,6 +1,7 @@
 """The waiting time. A call that writes records the expiries due; one that reads counts them."""
 
 import math
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -59,9 +60,23 @@ def as_of(ledger: Ledger, now: float, private: bool = False) -> Iterator[Present
     expiries, finished = list[Event](), _settled(state, now)
     while not finished:
         events, finished = _look(ledger, state, now, last, _BULK_LOOK)
-        state.take(events, tallies)
+        state.take(events)
+        _count_unrecorded(ledger, state, events, last, tallies)
         expiries += events
     yield Present(state, last, expiries, tallies)
+
+
+def _count_unrecorded(
+    ledger: Ledger, state: State, expiries: list[Event], last: int, tallies: Tallies
+) -> None:
+    """Tallies are read as they are now, so they may hold what others have recorded since `last`."""
+    if not (state.schedule and state.spec.limits):
+        return
+    located = state.schedule.meters.locate(expiries, tallies)
+    found = ledger.find_all([event.ticket.key for event in expiries], sys.maxsize)
+    for event, places in zip(expiries, located, strict=True):
+        if standings.identify(event.ticket.id, found[event.ticket.key]).seq <= last:
+            state.schedule.meters.post(event, places, tallies)
 
 
 def _settled(state: State, now: float) -> bool:

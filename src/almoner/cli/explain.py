@@ -1,5 +1,6 @@
 """almoner explain"""
 
+import json
 import math
 import os
 from pathlib import Path
@@ -115,8 +116,12 @@ def _people(running: "Campaign", path: Path, most: int) -> list[dict[str, Any]]:
     people: list[dict[str, Any]] = [
         {"row": table.where(index), "id": id, "record": {}} for index, id in enumerate(ids)
     ]
+    for person, keys in zip(people, records.read_table_keys(table), strict=True):
+        person["record"] |= json.loads(keys or "{}")
     for field, values, names in records.decode(records.read_table(table).values):
         for person, value in zip(people, values.tolist(), strict=True):
+            if field in records.key_fields:
+                continue
             if names is not None:
                 value = names[int(value)] if value >= 0 else None
             elif field not in records.vectors and math.isnan(value):

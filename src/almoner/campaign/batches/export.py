@@ -23,7 +23,8 @@ def log(ledger: Ledger, present: Present) -> pl.DataFrame:
         events.sort(key=_version)
         frames += [_frame(state, v, list(run), blanks) for v, run in groupby(events, _version)]
         rounds += [event.ticket.round for event in events]
-    return pl.concat(frames, how="diagonal")[np.argsort(np.array(rounds, np.int64))]
+    # A field may have been text under some settings, and a number under others.
+    return pl.concat(frames, how="diagonal_relaxed")[np.argsort(np.array(rounds, np.int64))]
 
 
 def _latest(ledger: Ledger, present: Present) -> Iterator[list[Event]]:

@@ -2,6 +2,7 @@
 
 import hashlib
 from contextlib import suppress
+from datetime import date
 
 import numpy as np
 
@@ -19,7 +20,7 @@ def read_key(field: str, value: object, needed: bool) -> str | None:
         if needed:
             raise InputError(f"{field} is blank; give it, since the campaign counts by this field")
         return None
-    if isinstance(value, bool | np.bool_):
+    if isinstance(value, bool | np.bool_ | date):
         return str(value).lower()
     with suppress(InputError):
         return read_id(value if needed or not isinstance(value, float) else str(value))

@@ -105,6 +105,12 @@ class Records:
         self.columns = [*entries, *zip(roles, single, strict=True)]
         self.n_entries, self.first_code = len(entries), len(self.columns) - len(self._coded)
         self.group_columns = slice(len(self.columns) - len(self.groups), None)
+        # For each single field, the names that its values are codes of. A hash has none to show.
+        self._names: list[Any] = [None] * len(self._amounts)
+        self._names += [NO_OR_YES] * len(self.flags) + [()] * bool(self.unit)
+        self._names += [labels.names for _, labels in self.levels + self.groups]
+        placed = enumerate(zip(single, self._names, strict=True), self.n_entries)
+        self._in_row = {field: (column, names) for column, (field, names) in placed if names != ()}
         self._keys: dict[bytes, str] = {}
         self._pack = struct.Struct(f"{len(single)}d").pack
 
@@ -202,21 +208,25 @@ class Records:
 
     def decode(self, rows: Floats) -> Iterator[tuple[str, Floats, Sequence[str] | None]]:
         """Each field but the unit, its values, and the names that those are codes of, if any."""
-        names: list[Any] = [None] * (len(self.vectors) + len(self._amounts))
-        names += [NO_OR_YES] * len(self.flags) + [()] * bool(self.unit)
-        names += [labels.names for _, labels in self.levels + self.groups]
+        names = [None] * len(self.vectors) + self._names
         values = [*(entries for _, entries in self._split(rows)), *rows.T[self.n_entries :]]
         return (
             field for field in zip(self.row_fields, values, names, strict=True) if field[2] != ()
         )
 
     def keys(self, row: bytes, stored: str | None, fields: Iterable[str]) -> dict[str, str | None]:
-        """A decision's text in each field. One that was no key then may have been a level."""
+        """A decision's text in each field, which the row may hold though it was no key then.
+
+        A level, group or flag goes by its declared name, however it was spelled.
+        """
         keys: dict[str, str | None] = msgspec.json.decode(stored or "{}")
-        if not all(field in keys for field in fields):
-            codes = array("d", row[8 * self.first_code :])
-            for (name, labels), code in zip(self.levels + self.groups, codes, strict=True):
-                keys.setdefault(name, labels.names[int(code)] if code >= 0 else None)
+        for field in filter(self._in_row.__contains__, fields):
+            column, names = self._in_row[field]
+            (value,) = struct.unpack_from("d", row, 8 * column)
+            if names is None and not math.isnan(value):
+                keys.setdefault(field, repr(value))
+            elif names and value >= 0:
+                keys[field] = names[int(value)]
         return keys
 
     def with_groups(self, row: bytes, stored: str | None) -> str | None:

@@ -10,7 +10,7 @@ from almoner.tables.labels import label_key
 
 MAX_LIMITS = 100
 MAX_VALUES = 10_000
-_SHORTEST_WINDOW = 0.001
+_SHORTEST_WINDOW, _LONGEST_WINDOW = Duration(seconds=0.001), Duration(days=36_500)
 
 
 def read_limits(
@@ -41,6 +41,10 @@ def _limit(
     if most is not None and least is not None and least > most:
         keys["at_least"].refuse(f"the floor of {least:g} is above the cap of {most:g}; lower it")
     where = keys["where"].table('a table such as { region = "south" }')
+    per = keys["per"].text(COLUMN) if "per" in given else None
+    for field, key in (*where.items(), (per, keys["per"])):
+        if field in features and features[field].size:
+            key.refuse(f"{field!r} is a vector; count by a field with one value")
     return Limit(
         budget=budget,
         arms=_arms(keys["arms"], arms) if "arms" in given else None,
@@ -48,7 +52,7 @@ def _limit(
         at_least=least,
         every=keys["every"].one_of(PERIODS) if "every" in given else None,
         within=_window(keys["within"]) if "within" in given else None,
-        per=keys["per"].text(COLUMN) if "per" in given else None,
+        per=per,
         where={name: _values(values, features.get(name)) for name, values in where.items()},
     )
 
@@ -73,8 +77,10 @@ def _arms(node: Node, arms: Collection[str]) -> tuple[str, ...]:
 def _window(node: Node) -> Duration:
     keys = node.fields(Duration, "a table such as { days = 30 }")
     window = Duration(**read_lengths(node, keys, "the window's length"))
-    if window.duration < _SHORTEST_WINDOW:
-        node.refuse(f"too short; give at least {_SHORTEST_WINDOW} seconds")
+    if window.duration < _SHORTEST_WINDOW.duration:
+        node.refuse(f"too short; give at least {_SHORTEST_WINDOW.seconds} seconds")
+    if window.duration > _LONGEST_WINDOW.duration:
+        node.refuse(f"too long; give at most {_LONGEST_WINDOW.days:,} days, or leave it out")
     return window
 
 

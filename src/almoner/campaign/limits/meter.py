@@ -14,7 +14,7 @@ from almoner.campaign.features.records import Labels
 from almoner.campaign.file.spec import Limit, Spec
 from almoner.campaign.ledger.events import Event
 from almoner.campaign.ledger.ids import id_key
-from almoner.campaign.limits.tally import EXACT, ZERO, Tallies, Tally, exact, used
+from almoner.campaign.limits.tally import EXACT, NOTHING, ZERO, Tallies, Tally, exact, fullest, used
 from almoner.campaign.schedule.calendar import Calendar
 
 _ONE = Decimal(1)
@@ -26,13 +26,9 @@ class Place(NamedTuple):
     """The names of the tallies that bear on one decision."""
 
     counted: bool
-    own: str
-    nearby: list[str]  # Its own, and those that a window reaches into.
-    overall: str | None  # That of all keys.
-
-    @property
-    def names(self) -> list[str]:
-        return self.nearby if self.overall is None else [*self.nearby, self.overall]
+    key: str
+    nearby: list[str]  # Its own and, for a window, those of the stretches before and after.
+    overall: list[str]  # Those of all keys, in its own stretch and in any after.
 
 
 class Meter:
@@ -72,11 +68,11 @@ class Meter:
     def place_of(self, key: str, at: float, counted: bool) -> Place:
         if self.limit.within:
             stretch = math.floor(at / self.window)
-            nearby = [f"{self.name}:{stretch + step}:{key}" for step in (0, -1, 1)]
+            stems = [f"{self.name}:{stretch + step}:" for step in (0, -1, 1)]
         else:
             stretch = self._calendar.period(at, self.limit.every).number if self.limit.every else 0
-            nearby = [f"{self.name}:{stretch}:{key}"]
-        return Place(counted, nearby[0], nearby, f"{self.name}:{stretch}:" if key else None)
+            stems = [f"{self.name}:{stretch}:"]
+        return Place(counted, key, [stem + key for stem in stems], stems[::2] if key else [])
 
     def used(self, nearby: list[Tally], at: float) -> tuple[Decimal, Decimal]:
         """Spent and held. A window looks ahead too, since another's clock may have run fast."""
@@ -95,20 +91,28 @@ class Meter:
 
     def post(self, event: Event, place: Place, tallies: Tallies) -> None:
         (spent, held), at = self.change(event), event.ticket.decided_at
-        tally = before = tallies[place.own]
+        tally = before = tallies[place.nearby[0]]
         if event.before is None:
             since = tally.since or event.ticket.round
             tally = replace(tally, requests=tally.requests + 1, since=since)
         if spent or held:
             tally = tally.plus(at, spent, held, self.window)
-        if place.overall is not None and (spent or self.floor):
+        if place.key and self.floor:
             nearby = [tally, *(tallies[name] for name in place.nearby[1:])]
-            total, overall = self.used(nearby, at)[0], tallies[place.overall]
-            tally = replace(tally, short=int(total < (self.floor or ZERO)))
-            if tally.short != before.short or float(total) > overall.peak:
-                short, peak = overall.short + tally.short - before.short, float(total)
-                tallies[place.overall] = Tally(short=short, peak=max(peak, overall.peak))
-        tallies[place.own] = tally
+            tally = replace(tally, short=int(self.used(nearby, at)[0] < self.floor))
+            overall = tallies[place.overall[0]]
+            short = overall.short + tally.short - before.short
+            tallies[place.overall[0]] = replace(overall, short=short)
+        tallies[place.nearby[0]] = tally
+        if place.key and spent:
+            self._rank(place, tallies)
+
+    def _rank(self, place: Place, tallies: Tallies) -> None:
+        """A use counts in windows that end in its own stretch, and in the next."""
+        own, earlier, later = [*(tallies[name] for name in place.nearby), NOTHING, NOTHING][:3]
+        for name, pair in zip(place.overall, [(earlier, own), (own, later)], strict=False):
+            if pair[1].uses:
+                tallies[name] = tallies[name].ranking(place.key, fullest(*pair, self.window))
 
     def _stands(self, event: Event | None) -> tuple[Decimal, Decimal]:
         if event is None or event.cancelled:

@@ -29,7 +29,8 @@ class Meters:
     def locate(self, events: Sequence[Event], tallies: Tallies) -> list[Places]:
         """Where each event counts, with those tallies fetched. One that moves nothing has none."""
         found = [self.places(e.ticket) if self._may_move(e) else [] for e in events]
-        tallies.fetch(n for places in found for place in places if place for n in place.names)
+        places = (place for own in found for place in own if place)
+        tallies.fetch(name for place in places for name in place.nearby + place.overall)
         return found
 
     def places(self, ticket: Ticket) -> Places:

@@ -1,5 +1,6 @@
 """What one key has used of one limit in one stretch of time, in exact decimals."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Context, Decimal
 
@@ -11,6 +12,8 @@ EXACT = Context(prec=800)
 ZERO = Decimal(0)
 # A window tells this many uses apart. Past that, those in one such part of its length are joined.
 _APART = 32
+# A tally of all keys names this many. The most that any other has had stands under no name.
+_LEADERS, _OTHERS = 8, ""
 
 
 class Use(Struct, frozen=True, array_like=True, gc=False):
@@ -32,12 +35,28 @@ class Tally(Struct, frozen=True, array_like=True, gc=False):
     since: int = 0  # The round of the first request.
     uses: tuple[Use, ...] = ()
     short: int = 0  # How many keys are short of the floor.
-    peak: float = 0.0  # The most that one key has been charged.
+    leaders: dict[str, float] = {}  # What the keys that have spent most have spent.
+
+    @property
+    def peak(self) -> float:
+        """The most that one key has spent. Too high only once all the leaders have had refunds."""
+        return max(self.leaders.values(), default=0.0)
+
+    def ranking(self, key: str, spent: float) -> "Tally":
+        """The tally of all keys, now that one of them has `spent` this much."""
+        others = self.leaders.get(_OTHERS, 0.0)
+        if spent == self.leaders[key] if key in self.leaders else spent <= others:
+            return self
+        leaders = {name: most for name, most in self.leaders.items() if name} | {key: spent}
+        if len(leaders) > _LEADERS:
+            others = max(others, leaders.pop(min(leaders, key=leaders.__getitem__)))
+        return replace(self, leaders=leaders | {_OTHERS: others})
 
     def plus(self, at: float, spent: Decimal, held: Decimal, window: float) -> "Tally":
         """With more use by a decision made `at` that time, or with less."""
-        uses = list(self.uses)
-        reach = window / _APART if len(uses) >= _APART or window == float("inf") else 0.0
+        # Without a window time plays no part, and one use holds all.
+        uses, at = list(self.uses), 0.0 if window == math.inf else float(at)
+        reach = window / _APART if len(uses) >= _APART else 0.0
         index = next((i for i in range(len(uses) - 1, -1, -1) if uses[i].first <= at), -1)
         if index >= 0 and (at <= uses[index].last or at - uses[index].first < reach):
             old = uses[index]
@@ -67,7 +86,8 @@ class Tallies:
         return self._known[name]
 
     def __setitem__(self, name: str, tally: Tally) -> None:
-        self._known[name] = self.changed[name] = tally
+        if tally != self._known[name]:
+            self._known[name] = self.changed[name] = tally
 
 
 def used(tallies: Iterable[Tally], after: float, before: float) -> tuple[Decimal, Decimal]:
@@ -78,6 +98,18 @@ def used(tallies: Iterable[Tally], after: float, before: float) -> tuple[Decimal
             if use.last > after and use.first < before:
                 spent, held = EXACT.add(spent, use.spent), EXACT.add(held, use.held)
     return spent, held
+
+
+def fullest(earlier: Tally, own: Tally, window: float) -> float:
+    """The most spent in a window that ends in a stretch, given the tally of the one before."""
+    uses, oldest, spent, most = earlier.uses + own.uses, 0, ZERO, ZERO
+    for index, use in enumerate(uses):
+        spent = EXACT.add(spent, use.spent)
+        while uses[oldest].first <= use.last - window:
+            spent, oldest = EXACT.subtract(spent, uses[oldest].spent), oldest + 1
+        if index >= len(earlier.uses):
+            most = max(most, spent)
+    return float(most)
 
 
 def exact(amount: float) -> Decimal:

@@ -52,7 +52,7 @@ def fill(store, people):
 def measure(store, folder, people, calls):
     random, times = np.random.default_rng(0), {name: [] for name in CAMPAIGNS}
     with ExitStack() as stack:
-        lives = {}
+        lives, outcomes = {}, []
         for index, (name, spec) in enumerate(CAMPAIGNS.items()):
             own = stack.enter_context(beside(store, index))
             lives[name] = stack.enter_context(al.Campaign(spec, own))
@@ -67,9 +67,17 @@ def measure(store, folder, people, calls):
                     times[name].append(
                         np.subtract((time.perf_counter(), time.process_time()), start)
                     )
-                    live.observe(id, random.random() < 0.2 + 0.6 * need * (arm != "nothing"))
+                    outcomes.append((id, random.random() < 0.2 + 0.6 * need * (arm != "nothing")))
+                with live.one_commit():
+                    while outcomes:
+                        live.observe(*outcomes.pop())
     figures = {
-        name: {"Median": np.median(wall), "Mean": wall.mean(), "Mean CPU": cpu.mean()}
+        name: {
+            "Quickest tenth": np.quantile(wall, 0.1),
+            "Median": np.median(wall),
+            "Mean": wall.mean(),
+            "Mean CPU": cpu.mean(),
+        }
         for name, (wall, cpu) in ((name, np.array(taken).T) for name, taken in times.items())
     }
     limited = figures[list(CAMPAIGNS)[-1]]

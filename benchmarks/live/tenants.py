@@ -36,8 +36,11 @@ def run(data, tenants, calls, cap, seed):
     callers = random.choice(tenants, calls, p=shares / shares.sum()).tolist()
     least = exact(data["cost"].max(axis=0).min())  # The smallest hold of any model.
     spent, refused, wronged, quality = Counter(), Counter(), 0, []
+    frugal, unavoidable, cheapest = Counter(), 0, data["cost"].mean(axis=0).argmin()
     for call, tenant in enumerate(callers):
         now, row = START + MONTH * call / calls, random.integers(len(data["cost"]))
+        frugal[tenant] += data["cost"][row, cheapest]
+        unavoidable += bool(frugal[tenant] + float(least) > cap)
         try:
             decision = router.decide({"prompt": data["embedding"][row], "tenant": tenant})
         except al.BudgetExhausted:
@@ -52,6 +55,7 @@ def run(data, tenants, calls, cap, seed):
         "Tenants who called": len(set(callers)),
         "Tenants who ran dry": len(refused),
         "Calls refused": refused.total(),
+        "Refused, had all got the cheapest model": unavoidable,
         "Refused though the tenant's own cap had room": wronged,
         "Most used of any tenant's cap": float(max(spent.values()) / exact(cap)),
         "Tenants past their cap": sum(own > exact(cap) for own in spent.values()),
@@ -60,7 +64,7 @@ def run(data, tenants, calls, cap, seed):
     }
 
 
-def main(file: Path, *, tenants: int = 1000, calls: int = 30_000, cap: float = 0.05, runs: int = 3):
+def main(file: Path, *, tenants: int = 1000, calls: int = 20_000, cap: float = 0.05, runs: int = 3):
     """`cap` is in dollars a month."""
     data, seeds = dict(np.load(file)), range(SEED, SEED + runs)
     found = {f"Seed {seed}": run(data, tenants, calls, cap, seed) for seed in seeds}

@@ -129,7 +129,7 @@ def test_only_if_in_a_file(tmp_path, caplog):
     yes, no = ["yes", "Y", "TRUE", "1"], ["no", "N", "false", "0", "", "NA"]
     people = table(100, who=list(range(100)), may_mail=(yes + no) * 10)
     people.write_csv(tmp_path / "people.csv")
-    live = start()
+    live = start(budgets={"cash": {"total": 1000, "every": "day"}})
     live.assign(tmp_path / "people.csv")
     assert "'may_mail', which counts as no: 20" in caplog.text
     log = people.select("case", may=pl.col("may_mail").is_in(yes)).join(live.export(), "case")

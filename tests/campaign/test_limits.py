@@ -135,11 +135,16 @@ def counts(limit, given):
     )
 
 
+def seldom(change):
+    """Building a campaign anew is slow, so some decisions come between."""
+    return precondition(lambda self: len(self.given) >= self.changed_at + 4)(change)
+
+
 class Books(RuleBasedStateMachine):
     def __init__(self, store):
         super().__init__()
         self.store, self.given, self.campaigns, self.prices = store, [], [], dict(PRICES)
-        self.cash, self.high = Fraction(12), 1
+        self.cash, self.high, self.changed_at, self.asked = Fraction(12), 1, 0, []
 
     @initialize(
         zone=st.sampled_from(ZONES),
@@ -192,6 +197,10 @@ class Books(RuleBasedStateMachine):
         self.campaigns.reverse()
         return self.campaigns[0]
 
+    def apply(self):
+        self.changed_at = len(self.given)
+        self.live.apply(self.spec())
+
     def present(self, limit, givens):
         """Those of the limit's period or window, which also reaches as far ahead."""
         now, every = self.clock.now, limit.get("every")
@@ -239,6 +248,11 @@ class Books(RuleBasedStateMachine):
         floored = any("at_least" in limit for limit, _ in self.limits)
         assert found == roomy or (floored and found == {"letter"} <= roomy)
 
+    def explain(self, record):
+        offered = {arm for arm, why in self.live.explain(record).items() if why.masked is None}
+        self.check_open(record, offered)
+        return offered
+
     def mixed(self, record, ahead=0):
         """Both groups keep coming, since parity is wider while one stays away."""
         turn = (len(self.given) + ahead) % 12
@@ -248,11 +262,11 @@ class Books(RuleBasedStateMachine):
     def decide(self, record, arms):
         for arm in arms:
             id, asked = f"case {len(self.given)}", self.mixed(record)
-            explained = self.live.explain(asked)
-            self.check_open(asked, {name for name in ARMS if explained[name].masked is None})
+            offered = self.explain(asked)
+            self.asked.append(asked)
             if arm is None or self.has_room(self.would_be(id, asked, arm), 0):
                 chosen = self.live.decide(asked, id, arm and [arm]).arm
-                assert chosen == arm or (arm is None and explained[chosen].masked is None)
+                assert chosen == arm or (arm is None and chosen in offered)
                 self.given.append(self.would_be(id, asked, chosen))
             else:
                 with pytest.raises(al.BudgetExhausted):
@@ -332,12 +346,14 @@ class Books(RuleBasedStateMachine):
         given = self.given[-1 - which % len(self.given)]
         self.move_to(given.at + way * (windows[limit % len(windows)] - off))
 
+    @seldom
     @rule(keep=st.integers(0, 4), bound=st.none() | bounds, more=chosen_limits)
     def change_limits(self, keep, bound, more):
         kept = [(limit, bound or cap) for limit, cap in self.limits[::-1][:keep]]
         self.limits = (kept + more)[:5]
-        self.live.apply(self.spec())
+        self.apply()
 
+    @seldom
     @rule(
         cash=st.sampled_from(["2.1", "9.9", "1000"]).map(Fraction),
         change=st.sampled_from(["month", "week", None, "zone", "model", "total"]),
@@ -348,35 +364,28 @@ class Books(RuleBasedStateMachine):
             self.zone = ZONES[ZONES.index(self.zone) - 1]
         elif change not in ("model", "total"):
             self.every = change
-        self.live.apply(self.spec())
+        self.apply()
 
+    @seldom
     @rule(arm=st.sampled_from(list(PRICES)[1:]), like=st.sampled_from(list(PRICES)))
     def reprice(self, arm, like):
         self.prices[arm] = PRICES[like]
-        self.live.apply(self.spec())
+        self.apply()
 
+    @seldom
     @precondition(lambda self: self.store)
     @rule(replay=st.booleans())
     def reopen(self, replay):
+        self.changed_at = len(self.given)
         self.campaigns[0].close()
         if replay:
             sql(self.store, "DELETE FROM almoner_snapshots")
         self.campaigns[0] = al.Campaign(self.spec(), self.store, clock=self.clock)
 
-    def most_of_one_key(self, limit):
-        """The most that a key has spent in its period, or in any one window."""
-        givens, most = [given for given in self.given if counts(limit, given)], 0
-        for last in givens:
-            own = [g for g in givens if g.keys[limit["per"]] == last.keys[limit["per"]]]
-            if "within" in limit:
-                own = [given for given in own if 0 <= last.at - given.at < window(limit)]
-            else:
-                own = [g for g in own if self.same_period(limit, g, last)]
-            most = max(most, total(own, limit.get("budget"))[0])
-        return most
-
-    def same_period(self, limit, *givens):
-        return len({period(given.at, limit.get("every"), self.zone) for given in givens}) == 1
+    @invariant()
+    def whoever_came_last_is_offered_what_has_room(self):
+        for record in self.asked[-1:]:
+            self.explain(record)
 
     @invariant()
     def the_status_agrees_to_the_cent(self):
@@ -391,22 +400,25 @@ class Books(RuleBasedStateMachine):
             assert group.spent == pytest.approx(spent, abs=1e-12)
         for (limit, cap), found in zip(self.limits, status.limits, strict=True):
             if "per" in limit:
-                self.check_keyed(limit, found)
+                assert found.used == float(self.most_of_one_key(limit))
                 continue
             spent, held = self.use(limit)
             assert (found.used, found.held) == (float(spent), float(held))
             assert found.met == (limit.get("at_least", 0) <= spent and spent + held <= cap)
 
-    def check_keyed(self, limit, found):
-        """It shows a high-water mark: no less than any key has now, or more than one has had."""
-        past = [given for given in self.given if given.at <= self.clock.now]
-        own = self.present(limit, past if "within" in limit else self.given)
-        own = [given for given in own if counts(limit, given)]
-        for key in {given.keys[limit["per"]] for given in own}:
-            spent = total([g for g in own if g.keys[limit["per"]] == key], limit.get("budget"))[0]
-            assert found.used >= float(spent)
-        if not any(given.cancelled or given.reward is not None or given.bill for given in past):
-            assert found.used <= float(self.most_of_one_key(limit)) or len(past) < len(self.given)
+    def most_of_one_key(self, limit):
+        """In this period, or in a window that ends in this stretch of its length or one beside."""
+        givens, most = [given for given in self.given if counts(limit, given)], 0
+        if "within" not in limit:
+            givens = self.present(limit, givens)
+        for last in givens:
+            own = [g for g in givens if g.keys[limit["per"]] == last.keys[limit["per"]]]
+            if "within" in limit:
+                length = window(limit)
+                near = abs(last.at // length - self.clock.now // length) <= 1
+                own = [given for given in own if near and 0 <= last.at - given.at < length]
+            most = max(most, total(own, limit.get("budget"))[0])
+        return most
 
 
 def test_no_cap_is_passed_and_no_arm_with_room_is_closed(anywhere, monkeypatch):

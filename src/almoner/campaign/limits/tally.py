@@ -80,7 +80,8 @@ class Tallies:
     def fetch(self, names: Iterable[str]) -> None:
         """Each name must be fetched before it is used. Many at once take one query."""
         if missing := [name for name in dict.fromkeys(names) if name not in self._known]:
-            self._known.update(dict.fromkeys(missing, NOTHING), **self._read(missing))
+            self._known |= dict.fromkeys(missing, NOTHING)
+            self._known.update(self._read(missing))
 
     def __getitem__(self, name: str) -> Tally:
         return self._known[name]

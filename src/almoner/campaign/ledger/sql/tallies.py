@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from almoner.campaign.ledger.ledger import PAGE
-from almoner.campaign.ledger.sql.database import Database
+from almoner.campaign.ledger.sql.database import Database, Row
 from almoner.campaign.limits.tally import NOTHING, Tally
 
 _AT_ONCE = 400
+# So few names are quicker to send one by one than as a list.
+_FEW = 16
 _encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder(Tally).decode
 
 
@@ -26,9 +28,7 @@ class TallyTable:
     def find(self, names: Sequence[str], locked: bool) -> dict[str, Tally]:
         found = {name: self._known.get(name, NOTHING) for name in names}
         if missing := [name for name in names if name not in self._known]:
-            query = "SELECT name, tally FROM {tallies} WHERE name {one_of}"
-            rows = self._database.run(query, self._database.listed(missing))
-            found |= {name: _decode(tally) for name, tally in rows}
+            found |= {name: _decode(tally) for name, tally in self._select(missing)}
         if locked:
             self._known |= found
         return found
@@ -53,3 +53,9 @@ class TallyTable:
                 "ON CONFLICT (name) DO UPDATE SET tally = excluded.tally",
                 *(value for row in part for value in row),
             )
+
+    def _select(self, names: list[str]) -> list[Row]:
+        query = "SELECT name, tally FROM {tallies} WHERE name "
+        if len(names) > _FEW:
+            return self._database.run(query + "{one_of}", self._database.listed(names))
+        return self._database.run(f"{query}IN ({', '.join('?' * len(names))})", *names)

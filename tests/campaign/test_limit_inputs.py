@@ -299,3 +299,13 @@ def test_status_counts_an_expiry_once_though_another_process_records_it(store, m
     monkeypatch.setattr(State, "copy", lambda state: gets(other, "nothing") and copy(state))
     (limit,) = live.status().limits
     assert (limit.used, limit.held, limit.met) == (8.2, 0, True)
+
+
+def test_a_floor_per_key_is_met_once_every_key_that_came_has_reached_it():
+    live = start(limits=[{"arms": ["letter"], "at_least": 1, "every": "week", "per": "who"}])
+    met = []
+    for id, (who, arm) in enumerate([("ann", "letter"), ("bob", "nothing"), ("bob", "letter")]):
+        assert gets(live, arm, id, who=who)
+        met.append(live.status().limits[0].met)
+    live.cancel(0)
+    assert [*met, live.status().limits[0].met] == [True, False, True, False]

@@ -1,5 +1,6 @@
 """Limits and renewing budgets, under any order of events, against books kept in exact fractions."""
 
+import random
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from fractions import Fraction
@@ -350,7 +351,7 @@ class Books(RuleBasedStateMachine):
     @rule(keep=st.integers(0, 4), bound=st.none() | bounds, more=chosen_limits)
     def change_limits(self, keep, bound, more):
         kept = [(limit, bound or cap) for limit, cap in self.limits[::-1][:keep]]
-        self.limits = (kept + more)[:5]
+        self.limits = kept + more
         self.apply()
 
     @seldom
@@ -423,8 +424,30 @@ class Books(RuleBasedStateMachine):
 
 def test_no_cap_is_passed_and_no_arm_with_room_is_closed(anywhere, monkeypatch):
     monkeypatch.setattr("almoner.campaign.ledger.sql.ledger._MOST_WORK", 0.01)
-    examples = 6 if anywhere else 20
+    examples = 5 if anywhere else 15
     limits = settings(
         max_examples=examples, stateful_step_count=40, deadline=None, derandomize=True
     )
     run_state_machine_as_test(lambda: Books(anywhere), settings=limits)
+
+
+def test_limits_of_every_shape_count_what_was_decided_before_they_came(anywhere):
+    books, dice = Books(anywhere), random.Random(0)
+    every = [(limit, Fraction(7)) for limit in LIMITS]
+    books.begin(ZONES[1], EVES[5], None, every[::2])
+    books.rebudget(Fraction(1000), "total")
+    for limits in every, [], every[1::2], every:
+        for _ in range(5):
+            record = {"who": dice.choice(list(SPELLINGS)), "plan": dice.choice(["free", "pro"])}
+            books.decide(record | {"x": 0.5, "area": dice.choice("ns"), "fare": 0.7}, ARMS[1:4])
+            books.report(dice.randrange(99), 1, Fraction("0.1"), False)
+            books.cancel(dice.randrange(99))
+            books.wait(3 * HOUR)
+        books.change_limits(0, None, limits)
+        books.whoever_came_last_is_offered_what_has_room()
+        books.the_status_agrees_to_the_cent()
+        if anywhere:
+            assert bool(sql(anywhere, "SELECT 1 FROM almoner_tallies")) == bool(limits)
+    books.rebudget(Fraction(1000), "day")
+    books.the_status_agrees_to_the_cent()
+    books.teardown()

@@ -88,6 +88,7 @@ def test_rules_survive_json_and_are_scored_on_another_log(found):
     }
     low, high = al.evaluate(mailing(), log, again).reward.doubly_robust.interval
     assert low < 0.2 + 0.28 * 0.4 < high
+    assert "flatters them" in al.evaluate(mailing(), voters(), found).warnings[0]
 
 
 def test_rules_that_do_not_mix_give_names():

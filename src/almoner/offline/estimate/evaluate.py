@@ -20,6 +20,9 @@ from almoner.offline.logs.reader import Reading
 from almoner.tables.read import read_table
 
 _SEEN = "If this campaign learned from these same rows, the estimate flatters it."
+_CHOSEN = (
+    "If these rules were chosen on this log, the estimate flatters them; go by their own lift."
+)
 
 
 class Difference(Struct, frozen=True):
@@ -72,6 +75,8 @@ def judge(fit: CrossFit, policy: Any, against: Any, log: Any) -> Evaluation:
     """`log` is the log as the user gave it, for its labels."""
     spec = fit.spec
     warnings = fit.warnings + [_SEEN] * any(isinstance(p, Campaign) for p in (policy, against))
+    if any(getattr(p, "log", None) == fit.log.reading for p in (policy, against)):
+        warnings.append(_CHOSEN)
     blind = None
     if policy is None:
         (chances, prices), blind = fit.learn(), fit.blind(fit.own.budgets)

@@ -136,7 +136,7 @@ class Forecast:
     def lenient_caps(self, rows: int) -> Floats:
         """No group is held nearer to the mean than chance would put it, among that many rows.
 
-        Rules that chased such gaps would be bent for nothing: the next people will have others.
+        Rules that chase such gaps are bent for nothing, since the next people will have others.
         """
         caps, arms = self.constraints.caps.copy(), self.priced(self.prices).argmax(axis=1)
         spreads = self.costs[np.arange(len(self)), arms].std(axis=0)

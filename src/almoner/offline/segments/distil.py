@@ -19,6 +19,8 @@ from almoner.offline.segments.search import Box, Search, effort, members_of
 # What a unit of reading effort must add, as a share of the full policy's gain over the lottery.
 # The second charge is tried if the first keeps too little of that gain.
 _CHARGES, _ENOUGH = (0.002, 0.0007), 0.92
+# Where parity leaves less of that gain than this, chance gaps are let be, if that wins this much.
+_BENT, _WORTH_LENIENCE = 0.8, 0.1
 # Forecasts have no noise, so a sample finds the boxes. A larger one fits them to the caps.
 _SEARCHED_ROWS, _FITTED_ROWS = 6000, 50_000
 _SEARCHED_FIELDS = 12
@@ -48,25 +50,41 @@ def distil(
     fields: list[Field], forecast: Forecast, most: int, random: np.random.Generator
 ) -> Distilled:
     """At most `most` segments."""
-    rows, charge = len(forecast), _CHARGES[0] * forecast.headroom
+    found, gain = _distil(fields, forecast, most, random, lenient=False)
+    if forecast.parity and gain < forecast.lottery.gain + _BENT * forecast.headroom:
+        other, reached = _distil(fields, forecast, most, random, lenient=True)
+        if reached > gain + _WORTH_LENIENCE * forecast.headroom:
+            return other
+    return found
+
+
+def _distil(
+    fields: list[Field], forecast: Forecast, most: int, random: np.random.Generator, lenient: bool
+) -> tuple[Distilled, float]:
+    """And the mean gain."""
+
+    def caps(rows: int) -> Floats:
+        return forecast.lenient_caps(rows) if lenient else forecast.constraints.caps
+
+    rows, room = len(forecast), forecast.headroom
     boxes: list[Box] = []
-    if fields and most > 1 and charge:
+    if fields and most > 1 and room:
         fitted = random.permutation(rows)[:_FITTED_ROWS]
         sample, searched = forecast.take(fitted), fitted[:_SEARCHED_ROWS]
         scores = forecast.take(searched).priced(forecast.prices)
         telling = most_telling([field.take(searched) for field in fields], scores, _SEARCHED_FIELDS)
         fields = [fields[index] for index in telling]
-        sampled, caps = [field.take(fitted) for field in fields], forecast.lenient_caps(len(fitted))
+        sampled = [field.take(fitted) for field in fields]
         for share in _CHARGES:
-            fitter = _Fitter(sampled, sample, caps, share * forecast.headroom, most - 1)
+            fitter = _Fitter(sampled, sample, caps(len(fitted)), share * room, most - 1)
             boxes, gain, _, _ = fitter.nudge(fitter.settle(boxes, forecast.prices))
-            if gain - forecast.lottery.gain >= _ENOUGH * forecast.headroom:
+            if gain - forecast.lottery.gain >= _ENOUGH * room:
                 break
     members = members_of(fields, boxes, rows)
-    totals = forecast.totals(members, len(boxes) + 1, forecast.lenient_caps(rows))
-    mixes = totals.purest(3 * charge)
+    totals = forecast.totals(members, len(boxes) + 1, caps(rows))
+    mixes = totals.purest(3 * _CHARGES[0] * room)
     used = np.einsum("sa,saj->j", mixes, totals.used)
-    return Distilled(fields, boxes, members, mixes, used)
+    return Distilled(fields, boxes, members, mixes, used), float(np.sum(mixes * totals.gains))
 
 
 class _Fitter:

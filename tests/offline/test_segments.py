@@ -195,12 +195,25 @@ def test_money_is_spent_only_where_it_earns_its_least_return():
     assert result.spent["cash"] == pytest.approx(500 * (voters()["effect"] > 0.3).mean(), rel=0.05)
 
 
-def test_a_budget_that_renews_allows_what_was_spent_of_it():
+def test_a_study_pools_periods_and_obeys_shared_limits():
+    campaign = mailing(
+        timezone="UTC",
+        start="2030-01-01T00:00:00Z",
+        end="2030-03-01T00:00:00Z",
+        budgets={"cash": {"total": 70, "every": "month"}},
+        limits=[{"arms": ["letter"], "at_least": 100, "where": {"voted": "no"}}],
+    )
+    result, log = al.segments(campaign, voters()), voters()
+    letters = chances(result, log)[:, 1]
+    assert result.budgets == {"cash": 140}
+    assert letters.mean() == pytest.approx(0.28, abs=0.005)
+    assert letters @ (log["voted"] == "no").to_numpy() / len(log) == pytest.approx(0.1, abs=0.005)
+
+
+def test_a_live_budget_that_renews_allows_what_was_spent_of_it():
     monthly = mailing(
         horizon=None, timezone="UTC", budgets={"cash": {"total": 280, "every": "month"}}
     )
-    with pytest.raises(al.InputError, match="a budget that renews"):
-        al.segments(monthly, voters(500))
     campaign = al.Campaign(monthly, clock=lambda: 2e9)
     campaign.observe_many(run(campaign, voters(2000, seed=1)))
     result, spent = campaign.segments(), campaign.export()["cash_spent"].sum()

@@ -9,16 +9,17 @@ from msgspec.structs import replace
 
 from almoner import checks
 from almoner.campaign.file import read_spec
+from almoner.campaign.file.spec import Spec
 from almoner.campaign.ledger.events import Note
 from almoner.campaign.ledger.replay import replay
 from almoner.campaign.state import State
 from almoner.errors import InputError
-from almoner.offline.logs.joined import read_logs
 from almoner.offline.logs.reader import read_log
+from almoner.offline.segments.account import Account
 from almoner.offline.segments.judge import Judge
 from almoner.offline.segments.result import Segments
-from almoner.offline.segments.study import Study
 from almoner.offline.segments.terms import Allowance
+from almoner.offline.study import Study
 from almoner.tables.read import read_table
 
 MOST_RULES = 8
@@ -36,14 +37,16 @@ def segments(
     them, through the default model, and the rest measure their lifts. `seed`, by default the
     campaign's, draws those.
     """
-    state = State(replace(read_spec(getattr(campaign, "spec", campaign)), policy=None))
-    most, random = _options(state, rules, seed)
-    read = read_logs(state, log)
+    spec = replace(read_spec(getattr(campaign, "spec", campaign)), policy=None)
+    most, random = _options(spec, rules, seed)
+    study = Study(spec, log)
+    state, read = study.state, study.log
     _check_size(state, len(read))
-    allowance = Allowance.declared(state.spec, len(read))
-    read.check_every_arm(state.spec)
+    read.check_every_arm(spec)
+    allowance = Allowance(state.spec.horizon or len(read), state.spec.totals, study)
     judge = Judge(state, read, np.arange(len(read)), random)
-    return Study(read.rows, allowance, state, state, judge).run(most, random, read.reading.warnings)
+    warnings = read.reading.warnings + study.warnings
+    return Account(read.rows, allowance, state, state, judge).run(most, random, warnings)
 
 
 def live_segments(
@@ -54,7 +57,7 @@ def live_segments(
     The twin learns the same warm starts, the `past`, and two thirds of the export. Where the
     export can measure nothing, there is nothing to keep from the model, and the rules are its own.
     """
-    most, random = _options(now, rules, seed)
+    most, random = _options(now.spec, rules, seed)
     # Decisions from before a cost, a value, a unit or a group was declared cannot be read.
     needed = {field for role, field in now.records.columns if role.startswith(_NEEDED_ROLES)}
     table = read_table(export.drop_nulls(list(needed)) if needed else export)
@@ -71,14 +74,14 @@ def live_segments(
         twin = replay(State(now.versions), [past])
         judge = Judge(twin, log, np.flatnonzero(log.kept), random)
     except InputError as error:
-        return Study(people, allowance, now, now, None).run(
+        return Account(people, allowance, now, now, None).run(
             most, random, [f"No lift is given: {error}."]
         )
-    return Study(people, allowance, twin, now, judge).run(most, random, log.reading.warnings)
+    return Account(people, allowance, twin, now, judge).run(most, random, log.reading.warnings)
 
 
-def _options(state: State, rules: int, seed: int | None) -> tuple[int, np.random.Generator]:
-    random = np.random.default_rng(state.spec.seed if seed is None else checks.seed(seed))
+def _options(spec: Spec, rules: int, seed: int | None) -> tuple[int, np.random.Generator]:
+    random = np.random.default_rng(spec.seed if seed is None else checks.seed(seed))
     return checks.whole("rules", rules, 1, MOST_RULES), random
 
 

@@ -11,31 +11,23 @@ from almoner.campaign.assembly import declared_costs
 from almoner.campaign.file.spec import Spec, direction
 from almoner.campaign.state import State
 from almoner.compiled import Flags, Floats
-from almoner.errors import InputError
 from almoner.offline.segments.allocation import Forecast
 from almoner.offline.segments.judge import predict
+from almoner.offline.study import Study
 
 
 class Allowance(NamedTuple):
-    """Each budget's total for `horizon` decisions."""
+    """Each budget's total for `horizon` decisions. A `study` adds the limits that it pools."""
 
     horizon: int
     totals: dict[str, float]
-
-    @classmethod
-    def declared(cls, spec: Spec, rows: int) -> Self:
-        if spec.renews:
-            raise InputError(
-                "a budget that renews does not say how much there is for each decision; for this "
-                "study, give one period's total with no `every`, and its decisions as the horizon"
-            )
-        return cls(spec.horizon or rows, spec.totals)
+    study: Study | None = None
 
     @classmethod
     def live(cls, spec: Spec, export: pl.DataFrame) -> Self:
         """A budget that renews allows what the decisions so far have spent and held of it."""
         if not spec.renews:
-            return cls.declared(spec, len(export))
+            return cls(spec.horizon or len(export), spec.totals)
         totals = {
             name: float((export[f"{name}_spent"] + export[f"{name}_held"]).sum())
             if budget.every
@@ -63,8 +55,7 @@ def forecast(state: State, people: Floats, allowance: Allowance) -> Forecast:
     """By the state's model, for the arms that are on offer. Gains are net of any `min_return`."""
     spec, offered, met = state.spec, state.encoder.offered, open_arms(state, people)
     rewards, costs = predict(state, people)
-    costs = np.where(met[..., None], costs, costs[:, :1])
-    gains = direction(spec.reward.better) * (rewards - rewards[:, :1]) * met
+    gains = direction(spec.reward.better) * (rewards - rewards[:, :1])
     gains -= (costs - costs[:, :1]) @ [budget.min_return for budget in spec.terms.values()]
     # Parity goes by these people's own shares, so that chance in who came does not bend a rule.
     groups, parity = np.zeros((len(people), 0), np.int64), []
@@ -78,4 +69,7 @@ def forecast(state: State, people: Floats, allowance: Allowance) -> Forecast:
             groups = np.column_stack([groups, members])
             parity.append(Parity(own.budget, heads / len(people), tolerance))
     budgets = np.array(list(allowance.totals.values()), np.float64) / allowance.horizon
+    if allowance.study is not None:
+        costs, budgets = allowance.study.with_limits(np.arange(len(people)), costs, budgets)
+    gains, costs = gains * met, np.where(met[..., None], costs, costs[:, :1])
     return Forecast(gains[:, offered], costs[:, offered], groups, budgets, parity)

@@ -1,4 +1,4 @@
-"""From a model and some people to the rules, and all that is said of them."""
+"""An account of a model's policy for some people: the rules, and all that is said of them."""
 
 import numpy as np
 
@@ -14,10 +14,10 @@ from almoner.offline.segments.neglect import neglected_groups, neglected_rules
 from almoner.offline.segments.result import PassedOver, Segment, Segments
 from almoner.offline.segments.terms import Allowance, forecast, open_arms, or_fallback
 
-_LIMITS = "The rules keep the budgets and the fairness rules, but take no account of [[limits]]."
+_LIMITS = "A live campaign's rules keep its budgets and fairness rules, but not its [[limits]]."
 
 
-class Study:
+class Account:
     """The rules follow the model of `chooser`. They are compared with the policy of `full`."""
 
     def __init__(
@@ -33,7 +33,7 @@ class Study:
 
     def run(self, most: int, random: np.random.Generator, warnings: list[str]) -> Segments:
         spec, full, judge = self.spec, self.full, self.judge
-        horizon, totals = self.allowance
+        horizon, totals, _ = self.allowance
         found = distil(self.fields, self.chosen, most, random)
         rules = [self._segment(found, index) for index in range(len(found.mixes))]
         policies = {"rules": found.mixes[found.members], "full": full.policy(random)}
@@ -85,7 +85,7 @@ class Study:
         inside, mix = found.members == index, found.mixes[index]
         box = found.boxes[index] if index < len(found.boxes) else {}
         conditions = [Condition.allowing(found.fields[i], box[i]) for i in sorted(box)]
-        spend = mix @ self.chosen.costs[inside].mean(axis=0)
+        spend = mix @ self.chosen.costs[inside].mean(axis=0)  # Of the budgets, then of any limits.
         lift: Estimate | None = Estimate(0.0, (0.0, 0.0))
         passed_over = None
         if treated := float(mix[1:].sum()):
@@ -102,7 +102,7 @@ class Study:
             conditions,
             float(inside.mean()),
             self._arms(mix),
-            dict(zip(self.spec.budgets, spend.tolist(), strict=True)),
+            dict(zip(self.spec.budgets, spend.tolist(), strict=False)),
             lift,
             passed_over,
         )

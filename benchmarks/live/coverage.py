@@ -194,7 +194,7 @@ def _holds(lift, truth):
     return lift.interval[0] <= truth <= lift.interval[1]
 
 
-def main(logs: int = 400, seed: int = 1000, only: str = ""):
+def main(logs: int = 400, seed: int = 5000, only: str = ""):
     """A log is covered only if the interval held at every one of its looks.
 
     Parameters

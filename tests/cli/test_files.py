@@ -83,6 +83,7 @@ def test_names_stay_text(almoner):
     assert "\\u001b[2J\\u009b\\u000d<b>" in "".join(shown)
     assert name in pl.read_csv("\x1b.csv")["arm"]
     page = Path("status.html").read_text()
+    assert "Who gets what" in page
     assert "&lt;b&gt;$x^$" in page
     assert "<b>" not in page
 

@@ -96,7 +96,12 @@ def compare(
     freedom = np.maximum(sides.clusters - 2, 1)  # The mean takes one, and β another.
     shift = z**2 * skews / 2
     spread = stdtrit(freedom, ndtr(z)) * np.sqrt(variances * (freedom + 1) / freedom)
-    above, below = np.hypot(spread, shift) + shift, np.hypot(spread, shift) - shift
+    # Wilson's limit away from the tail is too near for a few events, so that one is as a gamma's.
+    far, near = (
+        np.hypot(spread, shift) + abs(shift),
+        np.maximum(spread - abs(shift) * 2 / 3, spread / 2),
+    )
+    above, below = np.where(shift > 0, [far, near], [near, far])
 
     means = sides.means[OUTCOME]
     estimate = float((means - slope * sides.means[FORECAST]) @ _CONTRAST)

@@ -139,6 +139,24 @@ def test_bills_are_learned_with_their_curve_and_across_arms():
     assert costs == pytest.approx([1, 5, 1], abs=0.7)
 
 
+@pytest.mark.parametrize("later", [0, 60])
+@pytest.mark.parametrize("most", [100, 130])
+def test_a_corrected_bill_leaves_no_trace_in_expected_costs(later, most):
+    def billed(most):
+        return SPEC | {"arms": {"nothing": {}, "gift": {"cost": {"cash": {"max": most}}}}}
+
+    def expected_cost(typed):
+        campaign, ids = al.Campaign(billed(100)), []
+        for index, (x, luck) in enumerate(np.random.default_rng(0).random((201 + later, 2))):
+            ids.append(campaign.decide({"x": x}, allowed=["gift"]).id)
+            campaign.observe(ids[-1], 1, {"cash": typed if index == 200 else 0.5 + luck})
+        campaign.apply(billed(most))
+        campaign.correct(ids[200], costs={"cash": 1.1})
+        return [campaign.explain({"x": x})["gift"].expected_cost["cash"] for x in (0.1, 0.9)]
+
+    assert expected_cost(110) == pytest.approx(expected_cost(1.0), rel=0.05)
+
+
 def serve(campaign, count, mean, seed=0, **options):
     for x, luck in np.random.default_rng(seed).random((count, 2)).tolist():
         decision = campaign.decide({"x": x, "wide": np.full(128, x)}, **options)

@@ -8,7 +8,7 @@ from almoner.budget.costs import LARGEST_SHARE, LearnedCosts
 from almoner.compiled import Floats, Part, kernel
 from almoner.compiled.arrays import copy
 from almoner.models.adaptive.model import Adaptive
-from almoner.models.adaptive.sample import ROWS
+from almoner.models.adaptive.sample import ABSENT
 from almoner.models.request import Request, Requests, Shape
 
 # The share of its maximum that a cost is guessed at before its first bill.
@@ -19,6 +19,7 @@ _HOPE = 0.5
 _LEAST = 0.1
 # Forecasts are set right by about this many of the latest bills, and this many imagined ones.
 _MEMORY, _STEADYING = 200.0, 20.0
+_KEPT = 1.0 - 1.0 / _MEMORY
 
 
 class AdaptiveCosts(LearnedCosts):
@@ -30,7 +31,7 @@ class AdaptiveCosts(LearnedCosts):
 
     model: Adaptive  # Its arms are the blocks.
     request: Request
-    forecasts: Floats  # Per block: the latest bills, and what had been expected of them.
+    forecasts: Floats  # Per block: fading sums of the bills, and of the multiples expected.
 
     def __init__(
         self, max_costs: Floats, success_costs: Floats, n_features: int, slots: int
@@ -51,7 +52,7 @@ class AdaptiveCosts(LearnedCosts):
             return
         sample, places = old.model.latest, np.full(len(old.model.counts), -1)
         places[theirs] = np.arange(len(theirs))
-        slots = np.arange(max(sample.count - ROWS, 0), sample.count) % ROWS
+        slots = sample.slots()
         slots = slots[places[sample.arms[slots]] >= 0]
         shape, which = (
             Shape(len(self.model.fits), self.request.x.size),
@@ -61,6 +62,10 @@ class AdaptiveCosts(LearnedCosts):
         table.x[:, 0, : sample.x.shape[1]] = sample.x[slots]
         shares = np.minimum(sample.outcomes[slots] * ratios[which], LARGEST_SHARE)
         self.model.update_many(table, Request(shape), ours[which], shares)
+        for index, block in enumerate(ours):
+            latest = shares[which == index][::-1]
+            weights = _KEPT ** np.arange(len(latest))
+            self.forecasts[block] = weights @ latest, weights.sum()
 
     @kernel(inline=True)
     def prepare(self, request: Request) -> None:
@@ -73,9 +78,9 @@ class AdaptiveCosts(LearnedCosts):
         if self.model.counts[block] == 0:
             return _GUESS
         # The requests that look cheapest are chosen, and so run dearer than they looked.
-        bills, expected = self.forecasts[block, 0], self.forecasts[block, 1]
-        steadying = _STEADYING * self._mean(block) + 1e-300
-        return float(self._forecast(block) * (bills + steadying) / (expected + steadying))
+        mean = self.model.totals[block] / (self.model.counts[block] + _HOPE)
+        bills, multiples = self.forecasts[block, 0], self.forecasts[block, 1]
+        return float(self._multiple(block) * (bills + _STEADYING * mean) / (multiples + _STEADYING))
 
     @kernel
     def stranded(self, budget: int) -> float:
@@ -88,12 +93,8 @@ class AdaptiveCosts(LearnedCosts):
         return total / billed
 
     @kernel(inline=True)
-    def _mean(self, block: int) -> float:
-        return float(self.model.totals[block] / (self.model.counts[block] + _HOPE))
-
-    @kernel(inline=True)
-    def _forecast(self, block: int) -> float:
-        return float(self._mean(block) * max(1.0 + self.model.centre[block], _LEAST))
+    def _multiple(self, block: int) -> float:
+        return float(max(1.0 + self.model.centre[block], _LEAST))
 
     @kernel
     def learn(self, request: Request, arm: int, budget: int, learned: float, bill: float) -> None:
@@ -103,10 +104,14 @@ class AdaptiveCosts(LearnedCosts):
         copy(request.x, self.request.x)
         share = min(bill / most, LARGEST_SHARE)
         if math.isnan(learned):
-            if self.model.counts[block]:
-                self.model.find_centres(self.request)
-                for i, amount in enumerate((share, self._forecast(block))):
-                    self.forecasts[block, i] += amount - self.forecasts[block, i] / _MEMORY
+            self.model.find_centres(self.request)
+            for i, amount in enumerate((share, self._multiple(block))):
+                self.forecasts[block, i] = _KEPT * self.forecasts[block, i] + amount
             self.model.update(self.request, block, share)
-        else:
-            self.model.revise(self.request, block, min(learned / most, LARGEST_SHARE), share)
+            return
+        sample, before = self.model.latest, min(learned / most, LARGEST_SHARE)
+        slot = sample.match(self.request.x[0], block, before)
+        if slot != ABSENT:
+            mended = self.forecasts[block, 0] + (share - before) * _KEPT ** sample.later_rows(slot)
+            self.forecasts[block, 0] = max(mended, 0.0)
+        self.model.revise(self.request, block, before, share)

@@ -16,7 +16,7 @@ from almoner.campaign.features.shifts import find_shifts
 from almoner.campaign.state import State
 from almoner.compiled import Flags, Floats, Ints, interpreted
 from almoner.models.adaptive.model import Adaptive
-from almoner.models.adaptive.sample import ROWS, Sample
+from almoner.models.adaptive.sample import Sample
 from almoner.models.adaptive.terms import PAST
 from almoner.models.hierarchy import noise_unit
 
@@ -79,7 +79,7 @@ def find_movements(state: State) -> list[Movement]:
     if not isinstance(model, Adaptive):
         return []
     sample = model.latest
-    slots = np.arange(max(sample.count - ROWS, 0), sample.count) % ROWS
+    slots = sample.slots()
     decided = slots[~np.isnan(sample.times[slots])]
     return [*_results(state, model, slots, decided), *_features(state, sample, decided)]
 

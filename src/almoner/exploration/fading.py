@@ -40,6 +40,10 @@ class FadingDraw(Exploration):
     def score(  # type: ignore[override]
         self, model: Hierarchy, request: Request, scores: Floats, random: Random
     ) -> None:
+        self.draw_all(model, request, scores, random)
+
+    @kernel(inline=True)
+    def draw_all(self, model: Hierarchy, request: Request, scores: Floats, random: Random) -> None:
         for arm in range(request.n_arms):
             scores[arm] = self.draw(model, arm, 0.0, random)
 

@@ -36,8 +36,7 @@ class WatchfulDraw(FadingDraw):
     def score(  # type: ignore[override]
         self, model: Adaptive, request: Request, scores: Floats, random: Random
     ) -> None:
-        for arm in range(request.n_arms):
-            scores[arm] = self.draw(model, arm, 0.0, random)
+        self.draw_all(model, request, scores, random)
         left = random.uniform() * max(self.total / _MOST, 1.0)
         if left < self.total:
             index = -1
@@ -59,11 +58,10 @@ class WatchfulDraw(FadingDraw):
         worth = min(max(self.horizon - self.rounds, 0.0) / _FINDING, 1.0)
         # Where few can be helped, each trial is a larger share of all that is given.
         worth *= min(3.0 * (1.0 - self.chosen[0] / self.rounds), 1.0)
+        against = 1.0 + _SHARED * sum_of(revivals.odds[0])
         for other in range(len(self.chances)):
             added, odds = revivals.added(other, model.latest.clock), revivals.odds[other]
-            whole = 1.0 + _SHARED * sum_of(revivals.odds[0])
-            for jump in range(len(JUMPS)):
-                whole += odds[jump] + added
+            whole = against + sum_of(odds) + len(JUMPS) * added
             whole *= 1.0 + max(self.chosen[other] - model.heard(other), 0) / _AWAITED
             for jump in range(len(JUMPS)):
                 self.chances[other, jump] = worth * (odds[jump] + added) / whole

@@ -109,6 +109,11 @@ class Design(Part):
         return start
 
     @kernel(inline=True)
+    def mean(self, logit: float) -> float:
+        """The outcome that is expected, in the fit's own units."""
+        return sigmoid(logit) if self.binary else logit
+
+    @kernel(inline=True)
     def implied(self, weight: float) -> tuple[float, float]:
         """The weight and outcome of a waiting row, from the signed weight that its age has."""
         if weight < 0.0 and self.binary:
@@ -147,7 +152,7 @@ class Design(Part):
         for i in range(len(fit)):
             add_scaled(logits, fit[i], self.table[i], self.count)
         for row in range(self.count):
-            mean = sigmoid(logits[row]) if self.binary else logits[row]
+            mean = self.mean(logits[row])
             residual = weights[row] * (self.outcomes[row] - mean)
             curvature = weights[row] * (mean * (1.0 - mean) if self.binary else 1.0)
             fitted[self.slots[row]], self.residuals[row] = mean, residual

@@ -94,6 +94,12 @@ class Likelihood(Hierarchy):
         return self.terms.size()
 
     @kernel
+    def lay_slot(self, slot: int) -> int:
+        copy(self.latest.x[slot], self.row)
+        past = self.latest.clocks[slot] < self.terms.changed_at
+        return self.lay(self.row[: self.terms.n_features], past)
+
+    @kernel
     def match_archive(self, arm: int, clock: int) -> None:
         """After `lay`: a row that is older than a term gets the value imputed to such rows.
 

@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 
 from almoner.compiled import Floats, Part, Scratch, kernel
-from almoner.compiled.arrays import copy, dot, fill, sigmoid
+from almoner.compiled.arrays import dot, fill
 from almoner.models.adaptive.design import stiffening
 from almoner.models.adaptive.nearest import Nearest
-from almoner.models.adaptive.neighbours import TRIALS, Neighbours
+from almoner.models.adaptive.neighbours import Neighbours
+from almoner.models.adaptive.review import Review
 from almoner.models.adaptive.sample import ABSENT, ROWS, slot_of
 from almoner.models.adaptive.selection import SETTLED, Selection
-from almoner.models.adaptive.terms import NO_ROOM, PAIRS
 from almoner.models.hierarchy import GROWTH
 from almoner.models.request import CONFOUNDED, Request, Shape
 
@@ -24,10 +24,6 @@ _REVISED = 5.0
 _SHARE_OF_WORK = 2e6
 # The neighbours are tried whenever the data have doubled or, if awake, grown by this share.
 _REVIEW_GROWTH = 0.4
-# The χ² that wakes them, and that keeps them awake; and that does both once pairs matter.
-_WAKES, _STAYS, _TANGLED = 12.0, 6.0, 2.0
-# While they sleep, a cheap look at so many rows, among so many, says whether that is worth it.
-_GLANCES, _GLANCED_AMONG = 192, 768
 # About this many outcomes tell whether an arm follows the first.
 _TELLING = 40.0
 # How much of the neighbours' doubt is explored.
@@ -40,11 +36,11 @@ class Adaptive(Selection):
     """
 
     neighbours: Neighbours
+    review: Review
     next_review: int
     fitted_at: int  # The `observations` at the last fit.
     surprises: Floats  # Per arm, since the last full fit: two scores, and their variances.
     means: Scratch
-    credits: Scratch
 
     def __init__(
         self,
@@ -56,8 +52,7 @@ class Adaptive(Selection):
         super().__init__(shape, usual, traits, relative)
         self.neighbours = Neighbours(Nearest(self.latest, self.knots), shape.n_arms)
         self.surprises, self.means = np.zeros((shape.n_arms, 4)), np.zeros(shape.n_arms)
-        self.credits, self.next_refit = np.zeros(shape.n_features), 1
-        self.next_review = 6
+        self.review, self.next_refit, self.next_review = Review(self.neighbours, shape), 1, 6
 
     def inherit(self, old: Self) -> None:
         """The features keep their columns, and the terms move up past any new ones."""
@@ -66,6 +61,8 @@ class Adaptive(Selection):
         self.beliefs.reset(1 / (self.prior.variances * old.dispersion))
         for name, own in self._saved():
             theirs = getattr(old, name)
+            if own is self.prior:
+                continue
             if hasattr(own, "embed"):
                 own.embed(theirs, places)
             elif isinstance(own, Part):
@@ -156,9 +153,8 @@ class Adaptive(Selection):
         else:
             self.latest.outcomes[slot] = after
         self.totals[arm] += after - before
-        self._hasten(
-            1 + int(min(_REVISED * abs(after - before) / math.sqrt(self.dispersion), ROWS))
-        )
+        deviations = self.gain(arm) * abs(after - before) / math.sqrt(self.dispersion)
+        self._hasten(1 + int(min(_REVISED * deviations, ROWS)))
 
     @kernel
     def withdraw(self, request: Request, arm: int, learned: float) -> None:
@@ -172,7 +168,7 @@ class Adaptive(Selection):
                 self.archive.wait(arm, x, -1.0)
             else:  # Taking it out could leave sums that no rows have. This way it pulls no more.
                 logit = dot(self.fits[arm], x, len(x))
-                mean = sigmoid(logit) if self.binary else logit
+                mean = self.design.mean(logit)
                 self.archive.revise(arm, x, self.limited(outcome), mean)
         if not math.isnan(learned):
             self.counts[arm] -= 1
@@ -200,7 +196,7 @@ class Adaptive(Selection):
     def _admit(self, request: Request, arm: int, key: int, time: float) -> int:
         sample, slot = self.latest, slot_of(self.latest.count)
         if sample.count >= ROWS:
-            old, outcome = self.row[: self._lay_slot(slot)], sample.outcomes[slot]
+            old, outcome = self.row[: self.lay_slot(slot)], sample.outcomes[slot]
             if not math.isnan(outcome):
                 self.archive.add(sample.arms[slot], old, self.limited(outcome))
             elif not math.isnan(sample.times[slot]):
@@ -217,16 +213,10 @@ class Adaptive(Selection):
         return slot
 
     @kernel
-    def _lay_slot(self, slot: int) -> int:
-        copy(self.latest.x[slot], self.row)
-        past = self.latest.clocks[slot] < self.terms.changed_at
-        return self.lay(self.row[: self.terms.n_features], past)
-
-    @kernel
     def _compare(self, arm: int, x: Floats, slot: int, outcome: float) -> None:
         """See how a new outcome bears out the fit, and fit again if that is due."""
         logit, sums = dot(self.fits[arm], x, len(x)), self.surprises[arm]
-        mean = sigmoid(logit) if self.binary else logit
+        mean = self.design.mean(logit)
         outcome, noise = self.standard(arm, outcome), self.dispersion
         if self.binary:
             noise = mean * (1.0 - mean)
@@ -278,9 +268,9 @@ class Adaptive(Selection):
             # The rows that have an outcome are then no fair sample of those nearby.
             self.neighbours.awake &= not self.silent
         self.recover()
-        grown = min(count - self.grown_at, ROWS)
+        grown = self.grown()
         if reviewing:
-            self._review_neighbours()
+            self.review.hold(self)
             growth = _REVIEW_GROWTH if self.neighbours.awake else 1.0
             self.next_review = count + 8 + int(growth * grown)
         gap = max(int(GROWTH * grown), min(self.terms.size() // 4, count // 2), self._least_gap())
@@ -291,7 +281,7 @@ class Adaptive(Selection):
         """Correct `centre` and `spread`, for the row that was last laid out."""
         neighbours, means = self.neighbours, self.means
         for arm in range(len(means)):
-            means[arm] = sigmoid(self.centre[arm]) if self.binary else self.centre[arm]
+            means[arm] = self.design.mean(self.centre[arm])
         neighbours.gather(self.row, ABSENT, self.limit)
         neighbours.correct(means, neighbours.correlation, -1)
         for arm in range(len(means)):
@@ -304,78 +294,3 @@ class Adaptive(Selection):
                 mean = math.log(chance / (1.0 - chance))
                 doubt = min(doubt / (chance * (1.0 - chance)) ** 2, 1.0)
             self.centre[arm], self.spread[arm] = mean, math.sqrt(self.spread[arm] ** 2 + doubt)
-
-    @kernel
-    def _review_neighbours(self) -> None:
-        """Try the neighbours on rows left out: all of them, and those since the last change."""
-        neighbours, nearest, sample = self.neighbours, self.neighbours.nearest, self.latest
-        self.columns.credit_features(self.terms, self.credits)
-        nearest.choose_axes(self.credits)
-        bent = self.terms.leader(PAIRS) != NO_ROOM
-        needs = _STAYS if neighbours.awake else min(_WAKES, sample.count / 8)
-        needs = _TANGLED if bent else needs
-        promising, neighbours.awake = neighbours.awake or bent, False
-        if self.relative or self.silent or not (nearest.n_axes and (promising or self._glance())):
-            return
-        for position in range(sample.oldest(), sample.count):
-            nearest.enter(slot_of(position))
-        since, chosen, best = sample.oldest(), 0, 0.0
-        while since < sample.count and sample.clocks[slot_of(since)] < self.terms.changed_at:
-            since += 1
-        for turn in range(2 if since > sample.oldest() else 1):
-            neighbours.first = turn * since
-            gain = neighbours.judge(self._try_neighbours(since), best)
-            if gain > best:
-                best, chosen = gain, neighbours.first
-        neighbours.first, neighbours.awake = chosen, best > needs
-
-    @kernel
-    def _try_neighbours(self, since: int) -> int:
-        """On the latest rows from that position on. Returns on how many."""
-        sample, rows = self.latest, 0
-        for position in range(sample.count - 1, since - 1, -1):
-            if not math.isnan(sample.outcomes[slot_of(position)]):
-                self._leave_out(slot_of(position), rows)
-                rows += 1
-                if rows == TRIALS or (
-                    rows == _GLANCES and self.neighbours.judge(rows, math.inf) < 0.5
-                ):
-                    break
-        return rows
-
-    @kernel
-    def _leave_out(self, slot: int, row: int) -> None:
-        x, arm = self.row[: self._lay_slot(slot)], self.latest.arms[slot]
-        outcome = self.limited(self.latest.outcomes[slot])
-        for other in range(len(self.means)):
-            logit = dot(self.fits[other], x, len(x))
-            if other == arm:
-                # One Newton step undoes the row's own pull on the fit (Pregibon 1981).
-                mean = sigmoid(logit) if self.binary else logit
-                variance = min(self.beliefs.variance(arm, x) / self.dispersion, 25.0)
-                leverage = variance * (mean * (1.0 - mean) if self.binary else 1.0)
-                logit -= variance * (outcome - mean) / max(1.0 - leverage, 0.5)
-            self.means[other] = sigmoid(logit) if self.binary else logit
-        self.neighbours.gather(x, slot, self.limit)
-        self.neighbours.try_on(self.means, arm, outcome - self.means[arm], row)
-
-    @kernel
-    def _glance(self) -> bool:
-        """Whether residuals go with those of the nearest row, of the same arm or of another."""
-        nearest, sample = self.neighbours.nearest, self.latest
-        first = max(sample.count - _GLANCED_AMONG, sample.oldest())
-        for position in range(first, sample.count):
-            nearest.enter(slot_of(position))
-        alike = unlike = alike_square = unlike_square = 0.0
-        for position in range(max(sample.count - _GLANCES, first), sample.count):
-            slot = slot_of(position)
-            copy(sample.x[slot], self.row)
-            nearest.find(self.row, first, slot, 1)
-            other = nearest.slots[0]
-            product = (sample.outcomes[slot] - sample.fitted[slot]) * nearest.found
-            product *= sample.outcomes[other] - sample.fitted[other]
-            if sample.arms[other] == sample.arms[slot] and not math.isnan(product):
-                alike, alike_square = alike + product, alike_square + product * product
-            elif not math.isnan(product):
-                unlike, unlike_square = unlike + product, unlike_square + product * product
-        return bool(alike > 2.0 * math.sqrt(alike_square) or unlike**2 > 8.0 * unlike_square)

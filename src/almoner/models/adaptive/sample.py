@@ -38,6 +38,10 @@ class Sample(Part):
         self.arms, self.keys, self.clocks = np.zeros((3, ROWS), np.int64)
         self.outcomes, self.fitted, self.times = np.zeros((3, ROWS))
 
+    def slots(self) -> Ints:
+        """Those in use, oldest first."""
+        return np.arange(max(self.count - ROWS, 0), self.count) % ROWS
+
     @kernel(inline=True)
     def oldest(self) -> int:
         return max(self.count - ROWS, 0)
@@ -77,12 +81,21 @@ class Sample(Part):
         """The slot of the latest row that is all of this, or ABSENT."""
         for position in range(self.count - 1, self.oldest() - 1, -1):
             slot = slot_of(position)
-            same = self.arms[slot] == arm and self.outcomes[slot] == outcome
+            gap = abs(self.outcomes[slot] - outcome)  # A change of units rounds.
+            same = self.arms[slot] == arm and gap <= 1e-14 * abs(outcome)
             for i in range(len(x) if same else 0):
                 same &= self.x[slot, i] == np.float32(x[i])
             if same:
                 return slot
         return ABSENT
+
+    @kernel
+    def later_rows(self, slot: int) -> int:
+        """How many rows of the same arm came after that in a slot."""
+        rows = 0
+        for position in range(self.count - slot_of(self.count - 1 - slot), self.count):
+            rows += self.arms[slot_of(position)] == self.arms[slot]
+        return rows
 
 
 @kernel(inline=True)

@@ -55,6 +55,11 @@ class Selection(AdaptiveFit):
         """Roughly the multiplications that a Newton step takes, its rows aside."""
         return len(self.fits) * float(self.terms.size()) ** 3
 
+    @kernel(inline=True)
+    def grown(self) -> int:
+        """The outcomes since the newest arm, feature or change, up to a sample's worth."""
+        return min(self.observations - self.grown_at, ROWS)
+
     @kernel
     def fit(self) -> bool:
         """Returns whether a change was found."""
@@ -67,8 +72,8 @@ class Selection(AdaptiveFit):
         # A curve that is missing can pass for a change, when arms move to other people.
         if self.observations >= self.next_search or self.changes.find():
             found, later = self._search(), min(_LATER + self.terms.n_features / 64, 0.7)
-            grown = min(self.observations - self.grown_at, ROWS)
-            self.next_search = self.observations + 8 + int((_SOON if found else later) * grown)
+            share = _SOON if found else later
+            self.next_search = self.observations + 8 + int(share * self.grown())
             if found:
                 self._settle(2)
         clock, self.silent = (
@@ -82,9 +87,8 @@ class Selection(AdaptiveFit):
             self.begin_change(clock, self.changes.column, False)
             self._settle(_STEPS)
         self._choose_signs()
-        grown = min(self.observations - self.grown_at, ROWS)
         # What silence implies changes with the time, so it is worked out at every fit.
-        self.next_full = self.observations + (0 if self.silent else int(_FULL * grown))
+        self.next_full = self.observations + (0 if self.silent else int(_FULL * self.grown()))
         self.next_full = min(self.next_full, self.next_search)
         return bool(clock == self.terms.changed_at > 0)
 

@@ -44,6 +44,25 @@ def renewals(rng, horizon):
     return Case(spec, people, with_effects(0.15 + 0.25 * x[0] ** 3, *effects))
 
 
+def visits(rng, horizon):
+    """One arm works in a corner of two features, and another on a ridge that a third one raises."""
+    x, _, people, features = population(rng, 6)
+    spec = campaign(horizon, features, {"nurse": 3, "app": 1}, cash=0.7)
+    effects = 0.2 + 2.4 * (x[1] < 0.45) * (x[2] > 0.4), 2.0 * hump(x[3], 0.6, 0.25) * x[4]
+    return Case(spec, people, expit(with_effects(np.abs(2 * x[0] - 1) - 1.3, *effects)))
+
+
+def upgrades(rng, horizon):
+    """Sales, with a plateau in a skewed tenure, a valley, and a slope within one group."""
+    x, group, people, features = population(rng, 4, [0.5, 0.3, 0.2])
+    skewed(people, features, "x1", x[1], 0.9)
+    arms = {"trial": 3, "discount": 5, "call": 4}
+    spec = campaign(horizon, features, arms, reward=number(200), cash=1.6)
+    plateau = 16 * np.clip(3 - 9 * np.abs(x[1] - 0.45), 0, 1)
+    effects = plateau, 24 - 22 * hump(x[2], 0.55, 0.35), 2 + 34 * x[3] * (group == 1)
+    return Case(spec, people, with_effects(50 + 30 * x[0] * x[1], *effects), noise=22.0)
+
+
 def recall(rng, horizon):
     """The best arm turns harmful late, and a useless one starts to work."""
     x, _, people, features = population(rng, 4, size=horizon)
@@ -85,6 +104,6 @@ def courses(rng, horizon):
     return Case(spec, people, expit(with_effects(x[0] + 0.5 * x[2] - 1.4, *effects)))
 
 
-BENT = [clinics, lessons, renewals]
+BENT = [clinics, lessons, renewals, visits, upgrades]
 MOVING = [recall, tastes, slump]
 OFFERS = [courses]

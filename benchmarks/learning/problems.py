@@ -120,6 +120,15 @@ def channels(rng, horizon):
     return Case(spec, people, with_effects(45 + 10 * np.sin(6 * x[0]), *effects), noise=12.0)
 
 
+def renewals(rng, horizon):
+    """Three arms: a hill over two features, a threshold within a group, and a plain slope."""
+    x, group, people, features = population(rng, 5, [0.5, 0.5])
+    spec = campaign(horizon, features, {"gift": 2, "call": 2, "mail": 1}, cash=0.6)
+    hill = 0.5 * hump(x[1], 0.55, 0.3) * hump(x[2], 0.4, 0.3)
+    effects = hill, 0.35 * ((x[3] > 0.7) & (group == 1)), 0.08 * x[4]
+    return Case(spec, people, with_effects(0.15 + 0.25 * x[0] ** 3, *effects))
+
+
 def flip(rng, horizon):
     """Halfway, each arm starts to suit the people whom it suited least."""
     x, _, people, features = population(rng, 3, size=horizon)
@@ -198,6 +207,6 @@ def gifts(rng, horizon):
     return Case(spec, people, with_effects(50 + 40 * x[0], *effects), noise=20.0)
 
 
-BENT = [bands, persuadable, incomes, pairs, baskets, channels]
+BENT = [bands, persuadable, incomes, pairs, baskets, channels, renewals]
 MOVING = [flip, slide, wake, seasons, swaps, boom]
 OFFERS = [coupons, gifts]

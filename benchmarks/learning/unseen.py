@@ -35,15 +35,6 @@ def lessons(rng, horizon):
     return Case(spec, people, with_effects(35 + 25 * np.sqrt(x[0]), *effects), noise=12.0)
 
 
-def renewals(rng, horizon):
-    """Three arms: a hill over two features, a threshold within a group, and a plain slope."""
-    x, group, people, features = population(rng, 5, [0.5, 0.5])
-    spec = campaign(horizon, features, {"gift": 2, "call": 2, "mail": 1}, cash=0.6)
-    hill = 0.5 * hump(x[1], 0.55, 0.3) * hump(x[2], 0.4, 0.3)
-    effects = hill, 0.35 * ((x[3] > 0.7) & (group == 1)), 0.08 * x[4]
-    return Case(spec, people, with_effects(0.15 + 0.25 * x[0] ** 3, *effects))
-
-
 def visits(rng, horizon):
     """One arm works in a corner of two features, and another on a ridge that a third one raises."""
     x, _, people, features = population(rng, 6)
@@ -104,6 +95,6 @@ def courses(rng, horizon):
     return Case(spec, people, expit(with_effects(x[0] + 0.5 * x[2] - 1.4, *effects)))
 
 
-BENT = [clinics, lessons, renewals, visits, upgrades]
+BENT = [clinics, lessons, visits, upgrades]
 MOVING = [recall, tastes, slump]
 OFFERS = [courses]

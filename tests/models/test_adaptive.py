@@ -7,6 +7,7 @@ import pytest
 from scipy.special import expit
 
 import almoner as al
+from almoner.compiled import Random
 from almoner.models.adaptive.sample import ROWS
 from almoner.models.adaptive.terms import CURVE, PAIR, PAST
 
@@ -142,6 +143,19 @@ def test_a_moved_baseline_leaves_the_effects_their_data():
     assert np.sqrt(np.mean((means[:, 1] - means[:, 0] - 0.1 * x[:, 2]) ** 2)) < 0.03
 
 
+def test_an_arm_that_is_given_in_good_seasons_gets_no_credit_for_them():
+    rng, x = np.random.default_rng(0), uniform(15_000, 2)
+    good = np.arange(len(x)) // 1500 % 2
+    arms = (rng.random(len(x)) < 0.15 + 0.7 * good).astype(int)
+    policy = al.AdaptiveThompson(2, 2, reward_range=(0, 1), seed=0)
+    policy.update_many(arms, rng.normal(0.3 + 0.3 * good + 0.1 * arms * x[:, 1], 0.3), x)
+    model, means = policy.learner.model, predicted(policy, x[:100])
+    assert np.abs(means[:, 1] - means[:, 0] - 0.1 * x[:100, 1]).max() < 0.03
+    assert model.revivals.idle_changes > model.revivals.changes / 2
+    # The stretches from rows 2,048 and 3,584 on lie in a good season and in a bad one.
+    assert model.levels.offsets[8] - model.levels.offsets[14] == pytest.approx(0.3, abs=0.08)
+
+
 def test_an_arm_that_was_dropped_is_found_when_it_wakes():
     policy, rng, chosen = al.AdaptiveThompson(2, 1, seed=0), np.random.default_rng(0), []
     for round, luck in enumerate(rng.random(30_000)):
@@ -164,6 +178,21 @@ def test_an_arm_is_known_by_its_like_before_it_is_tried():
         return policy.estimate([1.0, 1.0, 0.0]).mean[-1] - 0.7
 
     assert abs(off_for_the_last(arm_features=traits)) < 0.04 < 0.15 < -off_for_the_last()
+
+
+def test_like_arms_are_drawn_together_as_their_posterior_has_it():
+    traits, x = np.array([[0.0], [1.0], [0.9], [-1.0]]), np.array([1.0, 0.5, -0.5])
+    policy = al.AdaptiveThompson(4, 3, reward_range=(0, 1), arm_features=traits)
+    taught(lambda x: np.full((len(x), 4), 0.5), uniform(20, 3), 4, 0.2, policy).estimate(x)
+    kinship, random, draws = policy.learner.model.kinship, Random(0), np.zeros((4000, 4))
+    for normals in draws:
+        kinship.draw(normals, random)
+    rows = np.kron(kinship.traits, x[kinship.columns[:3]]) @ kinship.root[:6, :6]
+    covariance = rows @ rows.T + np.diag(kinship.own_spreads**2)
+    spreads = np.sqrt(np.diag(covariance))
+    assert policy.learner.model.spread == pytest.approx(spreads)
+    assert np.cov(draws.T) == pytest.approx(covariance / np.outer(spreads, spreads), abs=0.07)
+    assert np.corrcoef(draws.T)[1, 2] > 0.5
 
 
 def test_rare_large_rewards_are_learned_at_their_mean_and_a_lone_slip_is_not():

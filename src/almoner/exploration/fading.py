@@ -45,11 +45,11 @@ class FadingDraw(Exploration):
     @kernel(inline=True)
     def draw_all(self, model: Hierarchy, request: Request, scores: Floats, random: Random) -> None:
         for arm in range(request.n_arms):
-            scores[arm] = self.draw(model, arm, 0.0, random)
+            scores[arm] = self.draw(model, arm, 0.0, random.normal())
 
     @kernel(inline=True)
-    def draw(self, model: Hierarchy, arm: int, jump: float, random: Random) -> float:
-        width = self.multipliers[arm] * (self.optimism + self.scale * random.normal())
+    def draw(self, model: Hierarchy, arm: int, jump: float, z: float) -> float:
+        width = self.multipliers[arm] * (self.optimism + self.scale * z)
         return model.link(model.centre[arm] + jump + width * model.spread[arm])
 
     @kernel(inline=True)

@@ -23,7 +23,10 @@ _SURE, _SOBRIETY = 0.8, 0.35
 
 
 class WatchfulDraw(FadingDraw):
-    """`FadingDraw`, and in some draws one arm is taken to have risen, as its odds of that say."""
+    """`FadingDraw`, and in some draws one arm is taken to have risen, as its odds of that say.
+
+    Arms with traits are drawn jointly: independent draws would hide the order of like arms.
+    """
 
     chances: Floats  # Per arm and jump.
     total: float
@@ -36,7 +39,12 @@ class WatchfulDraw(FadingDraw):
     def score(  # type: ignore[override]
         self, model: Adaptive, request: Request, scores: Floats, random: Random
     ) -> None:
-        self.draw_all(model, request, scores, random)
+        if model.kinship.applies():
+            model.kinship.draw(scores[: request.n_arms], random)
+            for arm in range(request.n_arms):
+                scores[arm] = self.draw(model, arm, 0.0, scores[arm])
+        else:
+            self.draw_all(model, request, scores, random)
         left = random.uniform() * max(self.total / _MOST, 1.0)
         if left < self.total:
             index = -1
@@ -44,7 +52,7 @@ class WatchfulDraw(FadingDraw):
                 index += 1
                 left -= self.chances.flat[index]
             arm, unit = index // len(JUMPS), 1.0 if model.binary else 0.5 * model.deviation()
-            scores[arm] = self.draw(model, arm, unit * JUMPS[index % len(JUMPS)], random)
+            scores[arm] = self.draw(model, arm, unit * JUMPS[index % len(JUMPS)], random.normal())
         for arm in range(request.n_arms if model.binary else 0):
             if scores[arm] > _SURE:
                 share = _SOBRIETY * (scores[arm] - _SURE) / (1.0 - _SURE)

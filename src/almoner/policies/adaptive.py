@@ -32,7 +32,7 @@ class AdaptiveThompson(Policy):
         arm_features: ArrayLike | None = None,
         horizon: int | None = None,
         optimism: float = 0.85,
-        scale: float = 0.45,
+        scale: float = 0.25,
         seed: int | None = None,
     ) -> None:
         shape = context_shape(checks.whole("n_arms", n_arms, 1, _MOST_ARMS), n_features)
@@ -43,8 +43,7 @@ class AdaptiveThompson(Policy):
         exploration = WatchfulDraw(
             shape.n_arms,
             checks.number("optimism", optimism),
-            # Like arms tie often, and independent draws for each would hide their real order.
-            checks.number("scale", scale) * (1.0 if traits is None else 1 / 3),
+            checks.number("scale", scale),
             math.inf if horizon is None else checks.whole("horizon", horizon),
         )
         super().__init__(shape, Adaptive(shape, usual, traits), exploration, seed)

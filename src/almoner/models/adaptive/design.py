@@ -10,6 +10,7 @@ from almoner.compiled.arrays import add_scaled, dot, fill, sigmoid
 from almoner.compiled.part import AlignedScratch
 from almoner.compiled.simd import WIDTH, add_product, add_up, load, repeat
 from almoner.models.adaptive.delays import Delays
+from almoner.models.adaptive.levels import Levels
 from almoner.models.adaptive.sample import ROWS, Sample, slot_of
 from almoner.models.adaptive.terms import Terms
 from almoner.models.hierarchy import FARTHEST
@@ -29,6 +30,7 @@ class Design(Part):
     sample: Sample
     terms: Terms
     delays: Delays
+    levels: Levels
     binary: bool
     dispersion: float
     limit: float  # No outcome counts as farther from 0.
@@ -47,8 +49,11 @@ class Design(Part):
     noises: Scratch  # Half what the model expects of a squared residual, and half what it is.
     product: AlignedScratch
 
-    def __init__(self, sample: Sample, terms: Terms, delays: Delays, binary: bool) -> None:
+    def __init__(
+        self, sample: Sample, terms: Terms, delays: Delays, levels: Levels, binary: bool
+    ) -> None:
         self.sample, self.terms, self.delays, self.binary = sample, terms, delays, binary
+        self.levels = levels
         self.order, self.slots = np.zeros(ROWS, np.int64), np.zeros(CHUNK, np.int64)
         self.starts = np.zeros(len(delays.reports) + 2, np.int64)
         self.table = np.zeros((terms.n_features + len(terms.kinds) + 1, LINE))
@@ -152,8 +157,10 @@ class Design(Part):
         for i in range(len(fit)):
             add_scaled(logits, fit[i], self.table[i], self.count)
         for row in range(self.count):
-            mean = self.mean(logits[row])
+            offset = self.levels.offset(self.slots[row]) if self.pasts[row] else 0.0
+            mean = self.mean(logits[row] + offset)
             residual = weights[row] * (self.outcomes[row] - mean)
+            self.outcomes[row] -= 0.0 if self.binary else offset
             curvature = weights[row] * (mean * (1.0 - mean) if self.binary else 1.0)
             fitted[self.slots[row]], self.residuals[row] = mean, residual
             self.curvatures[row] = curvature + self.binary * stiffening(logits[row], residual)

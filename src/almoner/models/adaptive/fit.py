@@ -22,7 +22,7 @@ _LARGEST = 100.0
 _CLEAR, _RIVALS = 6.0, 0.3
 # Where arms have traits: the share of an effect's variance that is first guessed to be the arm's
 # own, and what an outcome of another arm counts for, shared among the traits.
-_OWN_SHARE, _BORROWED = 0.02, 0.03
+_OWN_SHARE, _BORROWED = 0.02, 0.2
 
 
 class AdaptiveFit(Likelihood):

@@ -5,7 +5,7 @@ from typing import Final, Self
 
 import numpy as np
 
-from almoner.compiled import Floats, Ints, Part, Scratch, kernel
+from almoner.compiled import Floats, Ints, Part, Random, Scratch, kernel
 from almoner.compiled.arrays import add_scaled, copy, dot, factor, fill, invert_lower
 from almoner.models.adaptive.priors import Priors
 from almoner.models.gaussians import Gaussians
@@ -22,17 +22,21 @@ class Kinship(Part):
     """
 
     traits: Final[Floats]
+    by_trait: Final[Floats]  # The same, transposed.
     beliefs: Gaussians  # Each coefficient's mean and variance alone.
     prior: Priors
     width: int  # How many columns are shared.
     columns: Ints
-    root: Floats  # W, where WᵀW is the covariance of Γ, a trait after a trait.
+    root: Floats  # W, where WWᵀ is the covariance of Γ, a trait after a trait.
     precision: Scratch  # Of the baseline and then Γ, like the next two.
     inverse: Scratch
     pull: Scratch
     means: Scratch
     images: Scratch
     products: Scratch
+    loadings: Scratch  # Per independent source of doubt about Γ: how far it moves each arm.
+    own_spreads: Scratch
+    inverse_spreads: Scratch
 
     def __init__(self, traits: Floats, n_features: int, slots: int, noise: float) -> None:
         """With no columns in `traits`, this does nothing."""
@@ -40,7 +44,9 @@ class Kinship(Part):
             traits = np.column_stack([np.ones(len(traits)), traits])
             traits[0] = 0.0
         self.traits, count, size = traits, traits.shape[1], n_features + slots
-        self.prior = Priors(count and count + 1, n_features, slots, noise)
+        # Together the traits are guessed to explain as much as an arm's effect would alone.
+        share = 1.0 / (traits[1:] ** 2).sum(axis=1).mean() if traits[1:].size else 1.0
+        self.prior = Priors(count and count + 1, n_features, slots, noise, share)
         self.beliefs = Gaussians(len(self.prior.rates), np.full(size, np.inf))
         self.columns = np.zeros(count and min(_SHARED // count, size), np.int64)
         shared = count * len(self.columns)
@@ -48,7 +54,9 @@ class Kinship(Part):
         whole = count and size + shared
         self.precision, self.inverse = np.zeros((2, whole, whole))
         self.pull, self.means = np.zeros((2, whole))
-        self.products = np.zeros((count, count))
+        self.products, self.by_trait = np.zeros((count, count)), traits.T.copy()
+        self.loadings = np.zeros((count, len(traits)))
+        self.own_spreads, self.inverse_spreads = np.zeros((2, len(traits)))
 
     def embed(self, old: Self, places: Ints) -> None:
         """If the arms or columns are others now, the next fit finds Γ again."""
@@ -72,20 +80,46 @@ class Kinship(Part):
     @kernel
     def add_doubt(self, x: Floats, spreads: Floats) -> None:
         """Widen each arm's spread by the doubt about its share at x."""
-        count, width, images = self.traits.shape[1], self.width, self.images
-        for place in range(width):
-            self.means[place] = x[self.columns[place]] if self.columns[place] < len(x) else 0.0
-        for trait in range(count):
-            for row in range(count * width):
-                images[trait, row] = dot(self.root[row, trait * width :], self.means, width)
+        self._factor_doubt(x)
+        loadings, n_arms = self.loadings, len(spreads)
+        fill(loadings, 0.0)
+        for trait in range(len(loadings)):
+            for source in range(trait + 1):
+                weight = self.products[trait, source]
+                add_scaled(loadings[source], weight, self.by_trait[trait], n_arms)
+        for arm in range(n_arms):
+            self.own_spreads[arm], spreads[arm] = spreads[arm], spreads[arm] ** 2
+        for source in range(len(loadings)):
+            for arm in range(n_arms):
+                spreads[arm] += loadings[source, arm] ** 2
+        for arm in range(n_arms):
+            spreads[arm] = math.sqrt(spreads[arm])
+            self.inverse_spreads[arm] = 1.0 / max(spreads[arm], 1e-300)
+
+    @kernel
+    def draw(self, normals: Floats, random: Random) -> None:
+        """After `add_doubt`: a standard normal for each arm, from one draw of Γ for them all."""
+        for arm in range(len(normals)):
+            normals[arm] = self.own_spreads[arm] * random.normal()
+        for source in range(len(self.loadings)):
+            add_scaled(normals, random.normal(), self.loadings[source], len(normals))
+        for arm in range(len(normals)):
+            normals[arm] *= self.inverse_spreads[arm]
+
+    @kernel(inline=True)
+    def _factor_doubt(self, x: Floats) -> None:
+        """Put in `products` the Cholesky factor of the covariance of the xᵀΓ_f."""
+        images, width = self.images, self.width
+        shared = len(images) * width
+        fill(images, 0.0)
+        for trait in range(len(images)):
+            for place in range(width):
+                value = x[self.columns[place]] if self.columns[place] < len(x) else 0.0
+                add_scaled(images[trait], value, self.root[trait * width + place], shared)
             for other in range(trait + 1):
-                product = dot(images[trait], images[other], count * width)
-                self.products[trait, other] = self.products[other, trait] = product
-        for arm in range(1, len(spreads)):
-            traits, variance = self.traits[arm], spreads[arm] ** 2
-            for trait in range(count):
-                variance += traits[trait] * dot(self.products[trait], traits, count)
-            spreads[arm] = math.sqrt(max(variance, 0.0))
+                self.products[trait, other] = dot(images[trait], images[other], shared)
+            self.products[trait, trait] += 1e-300  # Before the first fit it is 0.
+        factor(self.products)
 
     @kernel
     def fit(
@@ -152,9 +186,9 @@ class Kinship(Part):
                 variance = self.prior.variances[block, column] * self.prior.scale(column)
                 self.beliefs.set_alone(block, column, 0.0, variance)
         for index in range(whole - size):
-            copy(self.inverse[size + index, size:whole], self.root[index])
-            variance = 0.0
-            for row in range(size + index, whole):
-                variance += self.inverse[row, size + index] ** 2
+            line = self.root[index]
+            for row in range(whole - size):
+                line[row] = self.inverse[size + row, size + index]
+            variance = dot(line, line, whole - size)
             block, column = self._coefficient(index)
             self.beliefs.set_alone(block, column, self.means[size + index], variance)

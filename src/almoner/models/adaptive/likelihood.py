@@ -12,6 +12,7 @@ from almoner.models.adaptive.changes import Changes
 from almoner.models.adaptive.columns import Columns
 from almoner.models.adaptive.delays import Delays
 from almoner.models.adaptive.design import Design
+from almoner.models.adaptive.levels import Levels
 from almoner.models.adaptive.priors import CHANGE, Priors
 from almoner.models.adaptive.revivals import Revivals
 from almoner.models.adaptive.sample import Sample, slot_of
@@ -30,6 +31,7 @@ class Likelihood(Hierarchy):
     latest: Sample
     archive: Archive
     delays: Delays
+    levels: Levels
     terms: Terms
     columns: Columns
     revivals: Revivals
@@ -51,7 +53,8 @@ class Likelihood(Hierarchy):
         self.relative, self.latest = relative, Sample(n_features)
         self.archive, self.delays = Archive(n_arms, size), Delays(n_arms)
         self.terms, self.columns = Terms(n_features, size - n_features), Columns(size)
-        self.design = Design(self.latest, self.terms, self.delays, self.binary)
+        self.levels = Levels()
+        self.design = Design(self.latest, self.terms, self.delays, self.levels, self.binary)
         self.changes, self.revivals = Changes(self.latest, size, n_arms), Revivals(n_arms)
         self.fits, self.sums = np.zeros((2, n_arms, size))
         self.signs, self.totals = np.ones(n_arms), np.zeros(n_arms)

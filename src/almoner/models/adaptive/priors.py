@@ -34,7 +34,8 @@ class Priors(Shrinkage):
     n_features: Final[int]
     scales: Floats
     rates: Floats  # Per block: how far the past's intercept is expected to differ.
-    guess: float  # Of those rates,
+    guess: float  # Of the baseline's rate,
+    effect_guess: float  # of the others,
     firmness: float  # and how many well-measured coefficients it counts for.
     sums: Scratch  # Per block: a family's squares, and how many of them are well measured.
 
@@ -43,7 +44,8 @@ class Priors(Shrinkage):
     ) -> None:
         """The first guesses for the effects are multiplied by `share`."""
         super().__init__(blocks, n_features, noise)
-        self.share, self.guess, self.firmness = share, CHANGE * noise, 1.0
+        self.share, self.firmness = share, 1.0
+        self.guess = self.effect_guess = CHANGE * noise
         for guesses in self.guesses, self.features, self.variances:
             guesses[1:] *= share
         self.noise, self.n_features, self.sums = noise, n_features, np.zeros((2, blocks))
@@ -60,6 +62,7 @@ class Priors(Shrinkage):
             old.scales[:kept],
         )
         self.rates[:blocks], self.guess, self.firmness = old.rates, old.guess, old.firmness
+        self.effect_guess = old.effect_guess
 
     @kernel(inline=True)
     def scale(self, column: int) -> float:
@@ -73,10 +76,11 @@ class Priors(Shrinkage):
             copy(self.guesses[min(block, 1)], self.variances[block])
 
     @kernel
-    def expect_change(self, guess: float, firmness: float) -> None:
-        self.guess, self.firmness = guess * self.noise, firmness
+    def expect_change(self, guess: float, effect_guess: float, firmness: float) -> None:
+        self.guess, self.effect_guess = guess * self.noise, effect_guess * self.noise
+        self.firmness = firmness
         for block in range(len(self.rates)):
-            self.rates[block] = self.guess
+            self.rates[block] = self._guess(PASTS, block)
 
     @kernel
     def prepare(self, terms: Terms, scales: Floats, crowding: float) -> None:
@@ -91,7 +95,7 @@ class Priors(Shrinkage):
                 self.scales[column] = scales[source] * min(_SLOPES / (terms.count(PAST) - 1), 1.0)
             for block in range(len(self.rates) if terms.fresh[slot] else 0):
                 share = self.share if block else 1.0
-                self.variances[block, column] = share * self._guess(terms.families[slot])
+                self.variances[block, column] = share * self._guess(terms.families[slot], block)
 
     @kernel
     def learn_terms(self, beliefs: Gaussians, dispersion: float, terms: Terms) -> None:
@@ -107,10 +111,13 @@ class Priors(Shrinkage):
                 variances[column] = min(variances[column], _WIDEST)
 
     @kernel
-    def support(self, beliefs: Gaussians, dispersion: float, terms: Terms, family: int) -> float:
-        """About the log Bayes factor of a family and its past, over the blocks that favour it."""
+    def support(
+        self, beliefs: Gaussians, dispersion: float, terms: Terms, family: int, start: int
+    ) -> float:
+        """About the log Bayes factor of a family and its past, over the blocks from `start` on
+        that favour it."""
         total, first = 0.0, self.n_features
-        for block in range(len(self.rates)):
+        for block in range(start, len(self.rates)):
             own = 0.0
             for slot in range(terms.used):
                 copies = terms.kinds[slot] == PAST and terms.sources[slot] >= first
@@ -126,9 +133,9 @@ class Priors(Shrinkage):
         return total / 2
 
     @kernel(inline=True)
-    def _guess(self, family: int) -> float:
+    def _guess(self, family: int, block: int) -> float:
         if family == PASTS:
-            return self.guess
+            return self.effect_guess if block else self.guess
         return self.noise * (_MEMBER if family < self.n_features else TERM)
 
     @kernel
@@ -142,11 +149,11 @@ class Priors(Shrinkage):
                 self.measure(beliefs, dispersion, self.n_features + slot, block)
                 squares[block] += self.squares[block]
                 measured[block] += self.measured[block]
-        level = _GUESS_WEIGHT * self._guess(family) + sum_of(squares)
+        level = _GUESS_WEIGHT * self._guess(family, 0) + sum_of(squares)
         level, weight = level / (_GUESS_WEIGHT + sum_of(measured)), _FAMILY_WEIGHT
-        if family == PASTS:
-            level, weight = self.guess, self.firmness
         for block in range(blocks):
+            if family == PASTS:
+                level, weight = self._guess(family, block), self.firmness
             guess = level * (self.share if block else 1.0)
             variance = (weight * guess + squares[block]) / (weight + measured[block])
             if family == PASTS:

@@ -19,13 +19,14 @@ class Revivals(Part):
     """Shiryaev's 1963 recursion: each round adds the hazard; each outcome is a likelihood ratio.
 
     So doubt about an idle arm grows until it is tried, and a few good results make it grow fast.
-    The hazard is learned: changes found, and one more, over rounds passed, and some more. An arm
-    is tried at the root of its hazard, so that is shared out by the square of their number.
+    The hazard is learned: changes in effects, and one more, over rounds passed, and some more.
+    An arm is tried at the root of its hazard, so that is shared out by the square of their number.
     """
 
     odds: Floats  # Per arm and jump.
     clocks: Ints  # Per arm: when those were its odds.
     changes: int
+    idle_changes: int  # Those that turned out to have left the effects as they were.
 
     def __init__(self, n_arms: int) -> None:
         self.odds, self.clocks = np.zeros((n_arms, len(JUMPS))), np.zeros(n_arms, np.int64)
@@ -33,7 +34,7 @@ class Revivals(Part):
     @kernel(inline=True)
     def added(self, arm: int, clock: int) -> float:
         """What each jump's odds have grown by since the arm's last outcome."""
-        hazard = (1.0 + self.changes) / (_CALM + clock) / len(self.odds) ** 2
+        hazard = (1.0 + self.changes - self.idle_changes) / (_CALM + clock) / len(self.odds) ** 2
         return float(hazard * (clock - self.clocks[arm]))
 
     @kernel(inline=True)

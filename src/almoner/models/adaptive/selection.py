@@ -28,6 +28,9 @@ _HEAVY = 1e8
 _CONFOUNDING = 2.0
 # How many well-measured coefficients that guess counts for, and the guess of a change.
 _CONFOUNDING_WEIGHT, _CHANGE_WEIGHT = 2.0, 0.1
+# A change has moved the effects if their log Bayes factor reaches the first figure. However many
+# have not, the next is guessed to move them by the second, as a share of the baseline's variance.
+_MOVED, _LEAST_SHARE = 2.0, 0.02
 
 
 class Selection(AdaptiveFit):
@@ -67,6 +70,7 @@ class Selection(AdaptiveFit):
         self.limit = self.design.limit
         if self.confounded and not self.doubting:
             self.begin_change(self.terms.changed_at, 0, True)
+        self._fit_levels()
         self._prune()
         self._settle(1)
         # A curve that is missing can pass for a change, when arms move to other people.
@@ -86,6 +90,8 @@ class Selection(AdaptiveFit):
         if clock > self.terms.changed_at and not in_file:
             self.begin_change(clock, self.changes.column, False)
             self._settle(_STEPS)
+            if self._fit_levels():
+                self._settle(1)
         self._choose_signs()
         # What silence implies changes with the time, so it is worked out at every fit.
         self.next_full = self.observations + (0 if self.silent else int(_FULL * self.grown()))
@@ -103,6 +109,7 @@ class Selection(AdaptiveFit):
             fill(table, 0.0)
         fill(self.archive.products, 0.0)
         fill(self.archive.squares, 0.0)
+        fill(self.levels.offsets, 0.0)
         for prior in self.prior, self.kinship.prior:
             prior.reset()
         self.dispersion, self.doubting, self.terms.changed_at = 1.0, False, 0
@@ -111,7 +118,9 @@ class Selection(AdaptiveFit):
     @kernel
     def begin_change(self, clock: int, column: int, distrusted: bool) -> None:
         """Let rows before `clock` differ, in this column and those that matter most."""
-        terms, sample = self.terms, self.latest
+        terms, sample, revivals = self.terms, self.latest, self.revivals
+        if terms.count(PAST) and self._support(PASTS, 1) < _MOVED:
+            revivals.idle_changes = min(revivals.idle_changes + 1, revivals.changes)
         for slot in range(terms.used):
             if terms.kinds[slot] == PAST:
                 self._drop(slot)
@@ -124,11 +133,16 @@ class Selection(AdaptiveFit):
         # A sample that differs as a whole from the archive may show only the archive's bias.
         dated = sample.count <= ROWS or clock > sample.clocks[slot_of(sample.oldest() + ROWS // 3)]
         self.changed_time = time if dated else math.nan
-        self.revivals.changes += dated and not distrusted
+        revivals.changes += dated and not distrusted
         self.doubting |= distrusted
+        # The more changes have left the effects alone, the less this one is expected to move them.
+        share = max((1.0 - revivals.idle_changes / max(revivals.changes, 1)) ** 2, _LEAST_SHARE)
+        guess, effect_guess = (
+            (_CONFOUNDING, _CONFOUNDING) if self.doubting else (CHANGE, share * CHANGE)
+        )
+        weight = _CONFOUNDING_WEIGHT if distrusted else _CHANGE_WEIGHT
         for prior in self.prior, self.kinship.prior:
-            guess = _CONFOUNDING if self.doubting else CHANGE
-            prior.expect_change(guess, _CONFOUNDING_WEIGHT if distrusted else _CHANGE_WEIGHT)
+            prior.expect_change(guess, effect_guess, weight)
         terms.claim(PAST, 0)
         if column < terms.size():
             self._cover(column)
@@ -148,15 +162,20 @@ class Selection(AdaptiveFit):
             fit[self.terms.n_features + slot] = 0.0
 
     @kernel
+    def _support(self, family: int, start: int) -> float:
+        """In the blocks from `start` on: 1 leaves out the baseline."""
+        kinship, terms = self.kinship, self.terms
+        own = self.prior.support(self.beliefs, self.dispersion, terms, family, start)
+        return own + kinship.prior.support(kinship.beliefs, self.dispersion, terms, family, start)
+
+    @kernel
     def _prune(self) -> None:
         """Only the weakest family goes: two that are alike each make the other look idle."""
         terms, weakest, least = self.terms, NO_ROOM, _KEEPS
         for slot in range(terms.used):
             family = terms.families[slot]
             if terms.leader(family) == slot and not (family == PASTS and self.doubting):
-                kinship = self.kinship
-                support = self.prior.support(self.beliefs, self.dispersion, terms, family)
-                support += kinship.prior.support(kinship.beliefs, self.dispersion, terms, family)
+                support = self._support(family, 0)
                 if support < least:
                     weakest, least = slot, support
         if weakest == NO_ROOM:
@@ -165,6 +184,7 @@ class Selection(AdaptiveFit):
         if family == PASTS:  # A false alarm, or rows that have been corrected since.
             terms.changed_at, self.changed_time, self.grown_at = 0, math.nan, 0
             self.revivals.changes = max(self.revivals.changes - 1, 0)
+            self.revivals.idle_changes = min(self.revivals.idle_changes, self.revivals.changes)
         for slot in range(terms.used):
             if terms.belongs(slot, family):
                 self._drop(slot)
@@ -189,6 +209,22 @@ class Selection(AdaptiveFit):
         for slot in range(self.terms.used if self.terms.count(PAST) else 0):
             self._cover(self.terms.n_features + slot)
         return found
+
+    @kernel
+    def _fit_levels(self) -> bool:
+        """Returns whether the past has any. Confounded rows may be sorted, and so have none."""
+        design, size = self.design, self.terms.size()
+        uneven = self.revivals.changes > 1 and not self.confounded
+        for arm in range(len(self.fits) if uneven else 0):
+            start, fit = self._begin_arm(arm), self.fits[arm, :size]
+            while start < design.starts[arm + 1]:
+                start = design.load(arm, start, fit, self.gain(arm), self.relative)
+                for row in range(design.count):
+                    if design.pasts[row]:
+                        slot, curvature = design.slots[row], design.curvatures[row]
+                        self.levels.tally(slot, design.residuals[row], curvature)
+        self.levels.step(CHANGE * self.prior.noise)
+        return bool(uneven)
 
     @kernel
     def _settle(self, least: int) -> None:

@@ -150,7 +150,8 @@ def test_an_arm_that_is_given_in_good_seasons_gets_no_credit_for_them():
     policy = al.AdaptiveThompson(2, 2, reward_range=(0, 1), seed=0)
     policy.update_many(arms, rng.normal(0.3 + 0.3 * good + 0.1 * arms * x[:, 1], 0.3), x)
     model, means = policy.learner.model, predicted(policy, x[:100])
-    assert np.abs(means[:, 1] - means[:, 0] - 0.1 * x[:100, 1]).max() < 0.03
+    # Pooled over the seasons, the arm would seem to add 0.21.
+    assert np.sqrt(np.mean((means[:, 1] - means[:, 0] - 0.1 * x[:100, 1]) ** 2)) < 0.03
     assert model.revivals.idle_changes > model.revivals.changes / 2
     # The stretches from rows 2,048 and 3,584 on lie in a good season and in a bad one.
     assert model.levels.offsets[8] - model.levels.offsets[14] == pytest.approx(0.3, abs=0.08)

@@ -32,7 +32,7 @@ class AdaptiveThompson(Policy):
         arm_features: ArrayLike | None = None,
         horizon: int | None = None,
         optimism: float = 0.85,
-        scale: float = 0.25,
+        scale: float = 0.45,
         seed: int | None = None,
     ) -> None:
         shape = context_shape(checks.whole("n_arms", n_arms, 1, _MOST_ARMS), n_features)
@@ -43,7 +43,8 @@ class AdaptiveThompson(Policy):
         exploration = WatchfulDraw(
             shape.n_arms,
             checks.number("optimism", optimism),
-            checks.number("scale", scale),
+            # Like arms tie often, and wide draws would hide their real order.
+            checks.number("scale", scale) * (1.0 if traits is None else 0.5),
             math.inf if horizon is None else checks.whole("horizon", horizon),
         )
         super().__init__(shape, Adaptive(shape, usual, traits), exploration, seed)

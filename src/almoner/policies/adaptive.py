@@ -43,8 +43,8 @@ class AdaptiveThompson(Policy):
         exploration = WatchfulDraw(
             shape.n_arms,
             checks.number("optimism", optimism),
-            # Like arms tie often, and independent draws for each would hide their real order.
-            checks.number("scale", scale) * (1.0 if traits is None else 1 / 3),
+            # Like arms tie often, and wide draws would hide their real order.
+            checks.number("scale", scale) * (1.0 if traits is None else 0.5),
             math.inf if horizon is None else checks.whole("horizon", horizon),
         )
         super().__init__(shape, Adaptive(shape, usual, traits), exploration, seed)

@@ -18,10 +18,11 @@ from almoner.campaign.file.spec import direction
 from almoner.models.request import Request
 from almoner.offline.estimate.estimators import Floats, certain
 from almoner.offline.estimate.evidence import Evidence, LiveEvidence
-from almoner.offline.estimate.lottery import ArmMeans, best_mix, held_out_means, sizes
+from almoner.offline.estimate.lottery import ArmMeans, held_out_means, lottery, sizes
 from almoner.offline.kernels import fit_and_predict, subtract_prices
 from almoner.offline.logs.units import check_units, split
-from almoner.offline.study import Study
+from almoner.offline.openings import or_fallback
+from almoner.offline.pooled import Pooled
 
 ADAPTIVE = (
     "An adaptive campaign wrote this log. It drew lots only where it was in doubt, so the figures "
@@ -52,11 +53,11 @@ class CrossFit:
 
     def __init__(self, campaign: Any, source: Any, seed: int | None) -> None:
         given = read_spec(getattr(campaign, "spec", campaign))
-        self.study = study = Study(replace(given, policy=None), source)
-        self.state, spec, log = study.state, study.state.spec, study.log
+        self.pooled = pooled = Pooled(replace(given, policy=None), source)
+        self.state, spec, log = pooled.state, pooled.state.spec, pooled.log
         self.spec, self.log = spec, log
         self.sign = direction(spec.reward.better)
-        self.warnings = [ADAPTIVE] * log.reading.adaptive + log.reading.warnings + study.warnings
+        self.warnings = [ADAPTIVE] * log.reading.adaptive + log.reading.warnings + pooled.warnings
         self.own = Terms(
             self.state.policy.budget / spec.planned,
             [rule.tolerance for rule in self.state.policy.parity],
@@ -102,13 +103,10 @@ class CrossFit:
         binding = [i for i, tolerance in enumerate(terms.tolerances) if math.isfinite(tolerance)]
         rules = self.state.policy.parity
         parity = [Parity(rules[i].budget, rules[i].shares, terms.tolerances[i]) for i in binding]
-        chosen, all_prices, (open, least) = (
-            np.zeros(len(self.log), np.int64),
-            [],
-            self.study.openings,
-        )
+        chosen, all_prices, open = np.zeros(len(self.log), np.int64), [], self.pooled.open
+        least = self.state.engine.allocator.books.min_returns
         for fold in self.folds:
-            costs, caps = self.study.with_limits(fold, self.costs[fold], terms.budgets)
+            costs, caps = self.pooled.with_limits(fold, self.costs[fold], terms.budgets)
             constraints = Constraints(caps, parity, horizon=1)
             groups = np.ascontiguousarray(self._groups[fold][:, binding])
             scores = self.sign * (self.rewards[fold] - self.rewards[fold, :1])
@@ -134,8 +132,8 @@ class CrossFit:
 
     def blind(self, budgets: Floats) -> Floats:
         """The cheapest arm, or a dearer one at random for as many as the budgets allow."""
-        openings, offered = self.study.openings, self.state.encoder.offered
-        costs = np.where(openings.open[:, :, None], self.costs, self.costs[:, :1]).mean(axis=0)
+        open, offered = self.pooled.open, self.state.encoder.offered
+        costs = np.where(open[:, :, None], self.costs, self.costs[:, :1]).mean(axis=0)
         dear = sizes(costs, self.own.budgets, offered)
         cheapest, dearer = dear.argmin(), offered & (dear > dear.min())
         paid = dearer if dearer.any() else offered
@@ -143,7 +141,7 @@ class CrossFit:
         share = max(np.min(spare[extra > 0] / extra[extra > 0], initial=1.0), 0.0)
         mixture = share * paid / paid.sum()
         mixture[cheapest] += 1 - share
-        return openings.obeyed(np.tile(mixture, (len(self.log), 1)))
+        return or_fallback(np.tile(mixture, (len(self.log), 1)), open)
 
     def learn(self) -> tuple[Floats, Floats]:
         """`best` on the campaign's own terms. It may give any arm to anyone, so must a trial."""
@@ -152,11 +150,7 @@ class CrossFit:
 
     def lottery(self, budgets: Floats) -> Floats:
         """The best mix of arms for these budgets, the same for everyone in a fold."""
-        policy = np.zeros(self.rewards.shape)
-        for fold, means in zip(self.folds, self._arm_means, strict=True):
-            offers = self.study.openings.of_offers(means, self.sign)
-            policy[fold] = best_mix(offers, self.sign, budgets, self.state.encoder.offered)
-        return self.study.openings.obeyed(policy)
+        return lottery(self.state, self.pooled.open, self.folds, self._arm_means, budgets)
 
     def always(self, arm: int) -> Floats:
         return certain(np.full(len(self.log), arm), self.rewards.shape[1])

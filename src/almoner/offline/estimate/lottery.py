@@ -1,13 +1,18 @@
 """The rival that targeting has to beat: the best arm, or mix of arms, given at random."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linprog
 
+from almoner.campaign.file.spec import direction
 from almoner.offline.estimate.estimators import Floats, Ints
 from almoner.offline.logs.reader import Log
+from almoner.offline.openings import or_fallback
+
+if TYPE_CHECKING:
+    from almoner.campaign.state import State
 
 
 class ArmMeans(NamedTuple):
@@ -16,6 +21,27 @@ class ArmMeans(NamedTuple):
     rewards: Floats
     costs: Floats
     tried: NDArray[np.bool_]
+
+
+def lottery(
+    state: "State",
+    open: NDArray[np.bool_],
+    folds: list[Ints],
+    means: list[ArmMeans],
+    budgets: Floats,
+) -> Floats:
+    """Each row's chances: its fold's best mix, among the arms that are `open` to it.
+
+    An offer's gain is net of what its money must earn, and an offer that is closed is the fallback.
+    """
+    sign, least = direction(state.spec.reward.better), state.engine.allocator.books.min_returns
+    policy, shares = np.zeros(open.shape), open.mean(axis=0)
+    for fold, (rewards, costs, tried) in zip(folds, means, strict=True):
+        rewards = shares * rewards + (1 - shares) * rewards[0]
+        costs = shares[:, None] * costs + (1 - shares[:, None]) * costs[0]
+        offers = ArmMeans(rewards - sign * costs @ least, costs, tried)
+        policy[fold] = best_mix(offers, sign, budgets, state.encoder.offered)
+    return or_fallback(policy, open)
 
 
 def best_mix(means: ArmMeans, sign: int, budgets: Floats, offered: NDArray[np.bool_]) -> Floats:

@@ -4,12 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from almoner.campaign.file.spec import direction
 from almoner.offline.estimate.estimators import Ints
-from almoner.offline.estimate.lottery import arm_means, best_mix, held_out_means, sizes
+from almoner.offline.estimate.lottery import arm_means, held_out_means, lottery, sizes
 from almoner.offline.logs.reader import Log
 from almoner.offline.logs.units import split
-from almoner.offline.study import Openings
+from almoner.offline.openings import open_arms
 
 if TYPE_CHECKING:
     from almoner.campaign.state import State
@@ -22,14 +21,11 @@ class LotteryRuns:
         self.log, self.horizon, self.totals = log, state.spec.planned, state.policy.budget
         budgets, offered = self.totals / self.horizon, state.encoder.offered
         folds, arms = split(log.units, random), np.maximum(log.arms, 0)
-        sign, means = direction(state.spec.reward.better), held_out_means(log, folds, len(offered))
-        openings, policy = Openings.of(state, log), np.zeros((len(log), len(offered)))
-        for fold, of_fold in zip(folds, means, strict=True):
-            policy[fold] = best_mix(openings.of_offers(of_fold, sign), sign, budgets, offered)
-        policy, cells = openings.obeyed(policy), np.zeros(len(log), np.int64)
+        open, cells = open_arms(state, log.rows), np.zeros(len(log), np.int64)
+        policy = lottery(state, open, folds, held_out_means(log, folds, len(offered)), budgets)
         costs = arm_means(log, np.arange(len(log)), len(offered)).costs
-        self.cheapest = sizes(costs, budgets, np.asarray(openings.open.all(axis=0))).argmin()
-        for groups in np.hstack([log.groups, openings.open]).T.astype(np.int64):
+        self.cheapest = sizes(costs, budgets, np.asarray(open.all(axis=0))).argmin()
+        for groups in np.hstack([log.groups, open]).T.astype(np.int64):
             if np.ptp(groups):
                 cells = np.unique(cells * (groups.max() + 1) + groups, return_inverse=True)[1]
         self.queues = cells * len(offered) + arms

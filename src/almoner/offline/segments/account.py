@@ -6,13 +6,14 @@ from almoner.campaign.state import State
 from almoner.compiled import Flags, Floats
 from almoner.offline.estimate.estimators import Estimate
 from almoner.offline.groups import is_rate
+from almoner.offline.openings import open_arms, or_fallback
 from almoner.offline.segments.conditions import Condition
 from almoner.offline.segments.distil import Distilled, distil
 from almoner.offline.segments.fields import cut_fields
 from almoner.offline.segments.judge import Judge
 from almoner.offline.segments.neglect import neglected_groups, neglected_rules
 from almoner.offline.segments.result import PassedOver, Segment, Segments
-from almoner.offline.segments.terms import Allowance, forecast, open_arms, or_fallback
+from almoner.offline.segments.terms import Allowance, forecast
 
 _LIMITS = "A live campaign's rules keep its budgets and fairness rules, but not its [[limits]]."
 

@@ -11,9 +11,9 @@ from almoner.campaign.file.spec import Better
 from almoner.compiled import Ints
 from almoner.offline.estimate.estimators import Estimate
 from almoner.offline.logs.reader import Reading
+from almoner.offline.openings import or_fallback
 from almoner.offline.segments.conditions import Condition
 from almoner.offline.segments.search import first_match
-from almoner.offline.segments.terms import or_fallback
 from almoner.tables.read import read_table
 from almoner.tables.table import Table
 

@@ -15,11 +15,11 @@ from almoner.campaign.ledger.replay import replay
 from almoner.campaign.state import State
 from almoner.errors import InputError
 from almoner.offline.logs.reader import read_log
+from almoner.offline.pooled import Pooled
 from almoner.offline.segments.account import Account
 from almoner.offline.segments.judge import Judge
 from almoner.offline.segments.result import Segments
 from almoner.offline.segments.terms import Allowance
-from almoner.offline.study import Study
 from almoner.tables.read import read_table
 
 MOST_RULES = 8
@@ -39,13 +39,13 @@ def segments(
     """
     spec = replace(read_spec(getattr(campaign, "spec", campaign)), policy=None)
     most, random = _options(spec, rules, seed)
-    study = Study(spec, log)
-    state, read = study.state, study.log
+    pooled = Pooled(spec, log)
+    state, read = pooled.state, pooled.log
     _check_size(state, len(read))
     read.check_every_arm(spec)
-    allowance = Allowance(state.spec.horizon or len(read), state.spec.totals, study)
+    allowance = Allowance(state.spec.horizon or len(read), state.spec.totals, pooled)
     judge = Judge(state, read, np.arange(len(read)), random)
-    warnings = read.reading.warnings + study.warnings
+    warnings = read.reading.warnings + pooled.warnings
     return Account(read.rows, allowance, state, state, judge).run(most, random, warnings)
 
 

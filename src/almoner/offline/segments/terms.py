@@ -10,18 +10,19 @@ from almoner.budget.rules.parity import Parity
 from almoner.campaign.assembly import declared_costs
 from almoner.campaign.file.spec import Spec, direction
 from almoner.campaign.state import State
-from almoner.compiled import Flags, Floats
+from almoner.compiled import Floats
+from almoner.offline.openings import open_arms
+from almoner.offline.pooled import Pooled
 from almoner.offline.segments.allocation import Forecast
 from almoner.offline.segments.judge import predict
-from almoner.offline.study import Study
 
 
 class Allowance(NamedTuple):
-    """Each budget's total for `horizon` decisions. A `study` adds the limits that it pools."""
+    """Each budget's total for `horizon` decisions. `pooled` adds the limits of a log's study."""
 
     horizon: int
     totals: dict[str, float]
-    study: Study | None = None
+    pooled: Pooled | None = None
 
     @classmethod
     def live(cls, spec: Spec, export: pl.DataFrame) -> Self:
@@ -35,20 +36,6 @@ class Allowance(NamedTuple):
             for name, budget in spec.terms.items()
         }
         return cls(len(export), totals)
-
-
-def open_arms(state: State, people: Floats) -> Flags:
-    """For each person and arm, whether its `only_if` is met."""
-    met, columns = np.ones((len(people), state.shape.n_arms), np.bool_), state.encoder.flag_columns
-    met[:, columns >= 0] = people[:, columns[columns >= 0]] == 1
-    return met
-
-
-def or_fallback(chances: Floats, met: Flags) -> Floats:
-    """A policy in which whoever may not have an arm gets the fallback in its place."""
-    given = chances * met
-    given[:, 0] += (chances * ~met).sum(axis=1)
-    return given
 
 
 def forecast(state: State, people: Floats, allowance: Allowance) -> Forecast:
@@ -69,7 +56,7 @@ def forecast(state: State, people: Floats, allowance: Allowance) -> Forecast:
             groups = np.column_stack([groups, members])
             parity.append(Parity(own.budget, heads / len(people), tolerance))
     budgets = np.array(list(allowance.totals.values()), np.float64) / allowance.horizon
-    if allowance.study is not None:
-        costs, budgets = allowance.study.with_limits(np.arange(len(people)), costs, budgets)
+    if allowance.pooled is not None:
+        costs, budgets = allowance.pooled.with_limits(np.arange(len(people)), costs, budgets)
     gains, costs = gains * met, np.where(met[..., None], costs, costs[:, :1])
     return Forecast(gains[:, offered], costs[:, offered], groups, budgets, parity)

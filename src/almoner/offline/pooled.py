@@ -1,6 +1,6 @@
-"""A campaign and a log, set side by side for a study."""
+"""A campaign set beside a log, for the studies that have no clock."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,41 +12,11 @@ from almoner.campaign.schedule.span import Span
 from almoner.campaign.state import State
 from almoner.compiled import Flags, Floats, Ints
 from almoner.offline.logs.joined import read_logs
-from almoner.offline.logs.reader import Log
-
-if TYPE_CHECKING:
-    from almoner.offline.estimate.lottery import ArmMeans
+from almoner.offline.openings import open_arms
 
 
-class Openings(NamedTuple):
-    """What holds for every policy: the arms that each row may have, and what money must earn."""
-
-    open: Flags
-    min_returns: Floats
-
-    @classmethod
-    def of(cls, state: State, log: Log) -> "Openings":
-        columns = state.encoder.flag_columns
-        open = np.tile(state.encoder.offered, (len(log), 1))
-        open[:, columns >= 0] &= log.rows[:, columns[columns >= 0]] == 1
-        return cls(open, state.engine.allocator.books.min_returns)
-
-    def obeyed(self, policy: Floats) -> Floats:
-        """Whoever draws a closed arm gets the fallback."""
-        obeyed = policy * self.open
-        obeyed[:, 0] += (policy * ~self.open).sum(axis=1)
-        return obeyed
-
-    def of_offers(self, means: "ArmMeans", sign: int) -> "ArmMeans":
-        """The means of offering each arm to everyone, less what its money must earn."""
-        shares = self.open.mean(axis=0)
-        rewards = shares * means.rewards + (1 - shares) * means.rewards[0]
-        costs = shares[:, None] * means.costs + (1 - shares[:, None]) * means.costs[0]
-        return means._replace(rewards=rewards - sign * costs @ self.min_returns, costs=costs)
-
-
-class Study:
-    """With no clock: the money of all periods is pooled, and so is each shared limit.
+class Pooled:
+    """The money of all periods is pooled, and so is each shared limit.
 
     `state` has no limits. Where the campaign has no horizon, the log's rows stand for it.
     """
@@ -63,7 +33,7 @@ class Study:
         if spec.renews:
             days = (span.end - span.start) / 86_400
             self.warnings.append(f"{horizon:,} requests are taken to come in {days:.0f} days.")
-        self.openings = Openings.of(self.state, self.log)
+        self.open = open_arms(self.state, self.log.rows)
 
     def with_limits(self, rows: Ints, costs: Floats, budgets: Floats) -> tuple[Floats, Floats]:
         """These rows' costs and the budgets per decision, with a budget more for each bound.

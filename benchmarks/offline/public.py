@@ -10,7 +10,6 @@ from pathlib import Path
 import polars as pl
 
 import almoner as al
-from almoner.offline.estimate.estimators import Estimate
 from almoner.report.findings import with_interval
 from benchmarks.tables import print_table
 
@@ -37,7 +36,7 @@ def stroke_trial(raw):
 def main(folder: Path, reports: Path | None = None, *, rows: int | None = None):
     table, headings = (
         [],
-        ["Log", "Method", "Reward", "Lift over the fallback", "Lift over blind spending"],
+        ["Log", "Method", "Reward", "Lift over the fallback", "Lift over the lottery"],
     )
     for prepare in (hillstrom, thornton, stroke_trial):
         name = prepare.__name__
@@ -47,10 +46,10 @@ def main(folder: Path, reports: Path | None = None, *, rows: int | None = None):
         replayed, traced = al.replay(campaign, log), al.frontier(campaign, log)
         own = replayed.policies["campaign"]
         for method, reward, lift in [
-            ("replay", Estimate(own.reward, own.interval), replayed.lift),
+            ("replay", own.estimate, replayed.lift),
             ("frontier", traced.campaign.reward, traced.campaign.lift),
         ]:
-            figures = map(with_interval, (reward, lift["fallback"], lift["random"]))
+            figures = map(with_interval, (reward, lift["fallback"], lift["lottery"]))
             table.append(dict(zip(headings, [name, method, *figures], strict=True)))
         if reports:
             al.replay_page(replayed).save(Path(reports, f"{name}-replay.html"))

@@ -1,5 +1,6 @@
 """Spending over time, under budgets that renew, limits, and arrivals that are far from even."""
 
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -101,6 +102,27 @@ def test_a_busy_key_spreads_its_own_cap_and_a_quiet_one_pays_no_toll():
     assert 95 <= sum(busy[1400:]) <= 100
     assert 35 < sum(busy[1400:2100]) < 65
     assert np.mean(quiet[70:]) > 0.95
+
+
+def test_a_key_keeps_enough_for_a_fallback_that_costs_money():
+    arms = {"nothing": {"cost": {"cash": 0.1}}, "gift": {"cost": {"cash": 2}}}
+    limit = {"budget": "cash", "at_most": 6, "every": "week", "per": "tenant"}
+    programme, served = Programme(renewing(10**6, "month", arms=arms, limits=[limit])), 0
+    for i in range(2800):
+        with suppress(al.BudgetExhausted):
+            programme.serve(i / 200, tenant=int(programme.random.integers(50)))
+            served += i >= 1400
+    assert served > 0.97 * 1400
+    assert programme.campaign.status().arms["gift"] > 80
+
+
+def test_a_remainder_that_a_float_would_round_up_buys_nothing():
+    arms = {"nothing": {}, "gift": {"cost": {"cash": {"field": "fare"}}}}
+    limit = {"budget": "cash", "at_most": 1, "every": "day"}
+    campaign = Programme(renewing(100, "month", arms=arms, limits=[limit])).campaign
+    campaign.decide({"x": 0.5, "fare": 1e-17}, allowed=["gift"])
+    with pytest.raises(al.BudgetExhausted):
+        campaign.decide({"x": 0.5, "fare": 1}, allowed=["gift"])
 
 
 @pytest.mark.parametrize("when", [{"every": "week"}, {"within": {"days": 7}}])

@@ -123,7 +123,7 @@ class Allocator(Engine):
             )
         holds = books.totals.open_holds
         books.provision.note(request, self.scorer.costs, self.expected, holds, arm)
-        books.limits.note()
+        books.limits.note(request)
         books.rounds += 1
         books.bands.note(request.groups, books.horizons, books.rounds, books.queued)
         self.scorer.commit(request, arm)

@@ -88,4 +88,6 @@ def _why_limited(state: State, request: Request, arm: int, blocker: int) -> str:
         return f"{name} is used up"
     worst = costs.worst(request, arm, int(limits.budgets[index]))
     left = max(terms[ROOM], 0.0)
+    if worst <= left:
+        return f"what is left under {name} is kept so that later requests can have the fallback"
     return f"it may cost {worst:.12g} of {limit.budget}, and {name} has {left:.12g} left"

@@ -5,9 +5,9 @@ from typing import Final
 
 import numpy as np
 
-from almoner.budget.costs import Costs
+from almoner.budget.costs import SIZED, Costs
 from almoner.budget.guard import OPEN
-from almoner.budget.outlook import COMING, COUNTED, LEAST, MOST, ROOM, SHORT
+from almoner.budget.outlook import COMING, COUNTED, DEMANDING, KNOWN, LEAST, MOST, ROOM, SHORT
 from almoner.compiled import Derived, Flags, Floats, Ints, Part, Scratch, kernel
 from almoner.models.request import Request
 
@@ -21,7 +21,7 @@ STEPS = 48
 # A floor is forced once the requests to come might bring less than this many times what it lacks,
 # or fall short by this many standard deviations.
 _SLACK, _DEVIATIONS = 1.5, 4.0
-_RECENT = 200.0
+_RECENT, _LONG = 200.0, 5000.0
 
 
 class NoLimits(Part):
@@ -48,7 +48,7 @@ class NoLimits(Part):
         """Mask the open arms that do nothing for a floor whose time is running out."""
 
     @kernel(inline=True)
-    def note(self) -> None:
+    def note(self, request: Request) -> None:
         """Count the request that was last masked."""
 
 
@@ -73,6 +73,8 @@ class Limits(NoLimits):
     reach: Floats  # The most use that can be had per request; NaN until the first curve.
     unit_costs: Floats  # Per limit and budget: what a unit of use typically costs at least.
     binding: Floats  # The share of recent requests in which it masked an arm, or took a toll.
+    returning: Floats  # The share, of the last `seen`, whose key had come before.
+    seen: Floats
     bound: Scratch
     forcing: Derived[int]  # The floor that last masked an arm.
 
@@ -83,7 +85,7 @@ class Limits(NoLimits):
         self.firsts, self.budgets, self.arms = firsts, budgets, arms
         self.keyed, self.lasting, self.floored, self.foreseen = kinds
         self.tolls, self.demands = np.zeros((2, len(firsts), 2 * STEPS + 1))
-        self.binding, self.bound = np.zeros((2, len(firsts)))
+        self.binding, self.returning, self.seen, self.bound = np.zeros((4, len(firsts)))
         self.reach = np.full(len(firsts), np.nan)
         self.unit_costs = np.zeros((len(firsts), n_budgets))
 
@@ -118,13 +120,20 @@ class Limits(NoLimits):
             self.bound[limit], first, budget = 0.0, self.firsts[limit], self.budgets[limit]
             if request.terms[first + COUNTED] != 1.0:
                 continue
-            toll = self.toll(limit, request.terms)
+            toll, room = self.toll(limit, request.terms), max(request.terms[first + ROOM], SIZED)
+            usual, spare = self.use(limit, 0, expected), math.inf
             for arm in range(request.n_arms):
                 if self.arms[limit, arm]:
-                    charges[arm] += toll * self.use(limit, arm, expected)
+                    use = self.use(limit, arm, expected)
+                    charges[arm] += toll * use
                     worst = 1.0 if budget == DECISIONS else costs.worst(request, arm, budget)
-                    if blockers[arm] == OPEN and worst > max(request.terms[first + ROOM], 0.0):
+                    if blockers[arm] == OPEN and worst > (
+                        min(room, spare) if use > usual else room
+                    ):
                         blockers[arm], self.bound[limit] = LIMITED - limit, 1.0
+                    elif arm == 0 and blockers[0] == OPEN and usual > 0.0:
+                        # The key's later requests are to have the fallback, and not a refusal.
+                        spare = room - worst - usual * request.terms[first + DEMANDING]
             self.bound[limit] = max(self.bound[limit], toll > 0.0)
 
     @kernel
@@ -169,6 +178,10 @@ class Limits(NoLimits):
                     blockers[arm], self.forcing = FORCED, limit
 
     @kernel(inline=True)
-    def note(self) -> None:
+    def note(self, request: Request) -> None:
         for limit in range(len(self.firsts)):
+            if request.terms[self.firsts[limit] + COUNTED] == 1.0:
+                self.seen[limit] = min(self.seen[limit] + 1.0, _LONG)
+                known = request.terms[self.firsts[limit] + KNOWN]
+                self.returning[limit] += (known - self.returning[limit]) / self.seen[limit]
             self.binding[limit] += (self.bound[limit] - self.binding[limit]) / _RECENT

@@ -43,7 +43,7 @@ def _limit(
     where = keys["where"].table('a table such as { region = "south" }')
     per = keys["per"].text(COLUMN) if "per" in given else None
     for field, key in (*where.items(), (per or "", keys["per"])):
-        if field in features and features[field].size:
+        if field and field in features and features[field].size:
             key.refuse(f"{field!r} is a vector; count by a field with one value")
     return Limit(
         budget=budget,

@@ -10,6 +10,7 @@ from almoner.campaign.file.floors import cheapest
 from almoner.campaign.file.spec import Duration, Limit
 from almoner.campaign.limits.meter import Meter
 from almoner.campaign.limits.tally import EXACT, Tallies
+from almoner.campaign.limits.tally import used as used_between
 from almoner.campaign.schedule.outlook import Outlook
 from almoner.campaign.state import State
 
@@ -46,7 +47,8 @@ def read_limits(
         limit, place = meter.limit, meter.place_of("", outlook.now, True)
         tallies.fetch(place.nearby)
         nearby = [tallies[name] for name in place.nearby]
-        spent, held = meter.used(nearby, outlook.now)
+        until = math.nextafter(outlook.now, math.inf) if limit.within else math.inf
+        spent, held = used_between(nearby, outlook.now - meter.window, until)
         used, short = float(spent), bool(meter.floor and spent < meter.floor)
         passed = meter.cap is not None and EXACT.add(spent, held) > meter.cap
         if limit.per:

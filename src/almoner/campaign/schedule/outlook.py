@@ -7,12 +7,22 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from almoner.budget.outlook import COMING, COUNTED, LEAST, LIMIT_HOURS, MOST, ROOM, SHORT
+from almoner.budget.outlook import (
+    COMING,
+    COUNTED,
+    DEMANDING,
+    KNOWN,
+    LEAST,
+    LIMIT_HOURS,
+    MOST,
+    ROOM,
+    SHORT,
+)
 from almoner.budget.pacer import Books
 from almoner.campaign.file.spec import Every, Spec
 from almoner.campaign.file.times import PERIODS
 from almoner.campaign.limits.meter import Meter, Place
-from almoner.campaign.limits.tally import EXACT, Tallies, Tally
+from almoner.campaign.limits.tally import EXACT, Tallies, Tally, exact
 from almoner.campaign.schedule.calendar import Calendar
 from almoner.campaign.schedule.stream import Plan
 from almoner.campaign.schedule.traffic import Traffic
@@ -84,27 +94,43 @@ class Outlook:
         return terms
 
     def under(
-        self, meter: Meter, place: Place | None, tallies: Tallies, began: float
+        self,
+        meter: Meter,
+        place: Place | None,
+        tallies: Tallies,
+        began: float,
+        returning: float = 0.0,
     ) -> list[float]:
-        """A request's terms under one limit, which has held since `began`."""
+        """A request's terms under one limit, which has held since `began`.
+
+        `returning` is the share of requests whose key has come before.
+        """
         if place is None:
             return _FREE
         limit, nearby, terms = meter.limit, [tallies[name] for name in place.nearby], _FREE.copy()
         overall, hours = self.ahead(limit.every, meter.window)
         rounds = self._books.rounds + 1
         past = rounds - min((tally.since for tally in nearby if tally.since), default=rounds)
-        share = self._books.served_share
+        share = ample = self._books.served_share
         if limit.per:
-            # The first requests of a key show that it exists, not that it will return.
-            returns = sum(tally.requests for tally in nearby) - 1
-            share *= min(max(returns, 0) / (past + _PATIENCE * overall), 1.0)
+            requests, patient = sum(tally.requests for tally in nearby), past + _PATIENCE * overall
+            # A floor counts on a key only once it has returned. A cap allows for what others do.
+            share *= min(max(requests - 1, 0) / patient, 1.0)
+            usual = returning / max(1 - returning, 1e-9) / overall
+            ample = max(share, min(usual, (requests + 1) / patient, 1.0))
+            terms[KNOWN] = requests > 0
+        own = sum(tally.requests for tally in nearby) / (past + 1) if limit.where else 1.0
         terms[COUNTED], terms[LIMIT_HOURS] = place.counted, math.inf if limit.per else hours
         if meter.cap is not None:
             left = EXACT.subtract(meter.cap, EXACT.add(*meter.used(nearby, self.now)))
-            terms[ROOM] = float(left)
-            room = max(terms[ROOM] + self._returning(meter, nearby), 0.0)
+            room = float(left)
+            terms[ROOM] = room if exact(room) <= left else math.nextafter(room, -math.inf)
+            room = max(room + self._unspent(meter, nearby), 0.0)
             usable = _FULL * float(meter.cap) + _EMPTY * room if limit.within else room
-            terms[MOST] = usable / max(share * overall, 1e-9)
+            terms[MOST] = usable / max(ample * overall, 1e-9)
+            # A window's room comes back as it rolls.
+            waiting = _SPARE if limit.within else 1.0
+            terms[DEMANDING] = waiting * (ample * overall if limit.per else own * (overall - 1))
         if meter.floor:
             spent, held = meter.lasting(nearby, self.now)
             short = float(EXACT.subtract(meter.floor, spent)) - float(held) * self._due(meter)
@@ -162,6 +188,6 @@ class Outlook:
             return 1.0
         return float(totals.expected[budget] / totals.pending[budget])
 
-    def _returning(self, meter: Meter, nearby: list[Tally]) -> float:
+    def _unspent(self, meter: Meter, nearby: list[Tally]) -> float:
         due = self._due(meter)
         return 0.0 if due == 1.0 else (1.0 - due) * float(meter.used(nearby, self.now)[1])

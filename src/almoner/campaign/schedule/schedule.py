@@ -77,8 +77,10 @@ class Schedule:
         self, outlook: Outlook, places: Places, tallies: Tallies, began: float | None
     ) -> bytes:
         terms = outlook.head(self._timed, self._budgets)
-        for meter, place, slowing in zip(self.meters.each, places, self._slowing, strict=True):
-            own = outlook.under(meter, place, tallies, outlook.now if began is None else began)
+        began, returning = outlook.now if began is None else began, self._books.limits.returning
+        each = zip(self.meters.each, places, self._slowing, returning.tolist(), strict=True)
+        for meter, place, slowing, known in each:
+            own = outlook.under(meter, place, tallies, began, known)
             if slowing and meter.budget is not None:
                 haste = outlook.haste(meter, own[ROOM], self._budgets[meter.budget])
                 where = interpreted(budget_terms)(meter.budget) + HASTE

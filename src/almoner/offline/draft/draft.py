@@ -88,7 +88,9 @@ def draft(
 
 def _replayable(survey: Survey) -> int:
     least = np.min(survey.chances[survey.chances > 0], initial=1.0)
-    horizon = supported_horizon(len(survey.chances), least) if survey.arm else 0
+    units = survey.table.categories(survey.unit)[1] + 1 if survey.unit else np.arange(1)
+    size = float(np.bincount(units)[units].mean())
+    horizon = supported_horizon(len(survey.chances), least, size) if survey.arm else 0
     return int(horizon - horizon % 10 ** max(len(str(horizon)) - 2, 0))
 
 

@@ -31,6 +31,8 @@ from almoner.campaign.schedule.traffic import Traffic
 _SPARE = 0.05
 # A key's share of the traffic is taken over at least this share of the traffic to come.
 _PATIENCE = 0.05
+# A cap keeps the fallback's cost for so many standard deviations more requests than are expected.
+_DEVIATIONS = 3.0
 # A rolling cap is used at this share of its steady pace when it is full, and by so much more when
 # it is empty; it settles at 97%. A rolling floor is used at this multiple of its own.
 _FULL, _EMPTY, _AMPLE = 0.9, 2.0, 1.15
@@ -128,9 +130,9 @@ class Outlook:
             room = max(room + self._unspent(meter, nearby), 0.0)
             usable = _FULL * float(meter.cap) + _EMPTY * room if limit.within else room
             terms[MOST] = usable / max(ample * overall, 1e-9)
-            # A window's room comes back as it rolls.
-            waiting = _SPARE if limit.within else 1.0
-            terms[DEMANDING] = waiting * (ample * overall if limit.per else own * (overall - 1))
+            coming = ample * overall if limit.per else own * (overall - 1)
+            coming *= _SPARE if limit.within else 1.0  # A window's room comes back as it rolls.
+            terms[DEMANDING] = coming + _DEVIATIONS * math.sqrt(coming)
         if meter.floor:
             spent, held = meter.lasting(nearby, self.now)
             short = float(EXACT.subtract(meter.floor, spent)) - float(held) * self._due(meter)

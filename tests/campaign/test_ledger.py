@@ -243,7 +243,8 @@ class Books(RuleBasedStateMachine):
         rewards = [g.reward or 0 for g in standing if g.ended or g.reward is not None]
         assert (status.decisions, status.waiting) == (len(self.given), len(standing) - len(rewards))
         assert status.late == sum(g.ended and g.reward is not None for g in standing)
-        oldest = rewards[: status.counted] if status.waiting else rewards
+        oldest = rewards[: status.counted]
+        assert oldest == rewards or status.waiting or status.expired
         assert status.mean_reward == (sum(oldest) / len(oldest) if oldest else None)
 
     @rule()

@@ -99,6 +99,21 @@ def test_quick_successes_do_not_count_before_their_peers_are_in(settings, export
     assert log.rewards.mean() == pytest.approx(export["came"].mean(), abs=0.01)
 
 
+def test_outcomes_that_never_come_do_not_hide_those_still_coming(settings, export):
+    lost = pl.col("round") % 20 == 0
+    assert read(settings, marked(export, lost, "waiting")).reading.too_recent < 100
+    slow = (pl.col("round") > 9000) & (pl.col("came") == 0)
+    log = read(settings, marked(export, lost | slow, "waiting"))
+    assert log.reading.too_recent == pytest.approx(3000, abs=200)
+    assert log.rewards.mean() == pytest.approx(export["came"].mean(), abs=0.01)
+
+
+def test_failures_of_one_arm_that_go_unreported_are_refused(settings, export):
+    hidden = (pl.col("given") != "nothing") & (pl.col("came") == 0)
+    with pytest.raises(al.InputError, match="go unreported more often after"):
+        read(settings, marked(export, hidden, "waiting"))
+
+
 def test_cancelled_no_shows_count_as_first_assigned(settings, export):
     tidied = marked(export, (pl.col("given") != "nothing") & (pl.col("came") == 0), "cancelled")
     assert read(settings, tidied).rewards.tolist() == export["came"].to_list()

@@ -3,6 +3,7 @@ import math
 import numpy as np
 import polars as pl
 import pytest
+from msgspec.structs import replace
 
 import almoner as al
 from almoner.report.findings import frontier_answer
@@ -106,11 +107,27 @@ def test_finding_the_one_good_arm_is_not_targeting(world):
     )
 
 
+@pytest.mark.parametrize("billed", [0.0, 0.5])
+def test_missing_bills_buy_no_lift_over_the_lottery(world, billed):
+    log, (luck, heard) = world.log(8000), np.random.default_rng(1).random((2, 8000))
+    log = log.with_columns(
+        came=pl.Series(luck) < 0.2 + 0.3 * (pl.col("given") != "nothing"),
+        cash=np.where(heard < billed, 0.2, np.nan),
+    )
+    paid = {"cost": {"cash": {"max": 2}}}
+    campaign = world.campaign(arms={"nothing": {}, "call": paid, "visit": paid}, fairness=[])
+    found = al.frontier(campaign, log, scales=[]).campaign
+    assert found.spent["cash"] == pytest.approx(800, rel=0.1)
+    assert found.lift["lottery"].interval[0] < 0 < found.lift["lottery"].interval[1]
+
+
 def test_the_budget_that_reaches_a_target(world, result):
     target = result.budget_for(best(world, 0.25, 0.02).reward)
     assert target.least < 500 < target.enough
     assert target.total == pytest.approx(500, rel=0.15)
     assert result.budget_for(0.1).total == 0
+    upper = replace(result, budgets={"cash": result.budgets["cash"][4:]})
+    assert upper.budget_for(0.1).least == 0
     assert result.budget_for(0.9).least is None
     with pytest.raises(al.InputError, match="from 0 to 1, not 35"):
         result.budget_for(35)

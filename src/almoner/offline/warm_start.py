@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from almoner.campaign.campaign import Campaign
 from almoner.errors import InputError
-from almoner.offline.logs.reader import Log, Reading, read_log
+from almoner.offline.logs.log import Log, Reading
+from almoner.offline.logs.reader import read_log
 
 
 class WarmStart(Struct, frozen=True):

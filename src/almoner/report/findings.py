@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from almoner.campaign.file.spec import direction
-from almoner.report.page import cell
+from almoner.report.page import cell, money, rough_money
 
 if TYPE_CHECKING:
     from almoner.offline.estimate.curves import Frontier, Target, ToleranceStep
     from almoner.offline.estimate.estimators import Estimate
     from almoner.offline.estimate.evaluate import Evaluation
     from almoner.offline.groups import Rule
-    from almoner.offline.logs.reader import Reading
+    from almoner.offline.logs.log import Reading
     from almoner.offline.replay.result import Replay
 
 TableRows = list[dict[str, Any]]
@@ -32,7 +32,7 @@ def replay_answer(result: "Replay") -> list[str]:
     ]
     return answer + [
         f"Spend per head of “{rule.budget}” in each group of “{rule.by}” stayed within "
-        f"{money(rule.gap)} of the overall figure; the tolerance is {money(rule.tolerance)}."
+        f"{rough_money(rule.gap)} of the overall figure; the tolerance is {money(rule.tolerance)}."
         for rule in own.fairness
     ]
 
@@ -101,15 +101,6 @@ def mean(reward: float, rate: bool) -> str:
     if rate and not math.isnan(reward):
         return f"{reward:.1%}" if abs(reward) >= 0.1 else f"{100 * reward:.3g}%"
     return cell(reward)
-
-
-def money(amount: float) -> str:
-    """Whole, or to hundredths; small amounts keep two digits."""
-    if math.isnan(amount):
-        return ""
-    if abs(amount) < 0.1:
-        return f"{amount:z.2g}"
-    return f"{amount:,.0f}" if abs(amount) >= 10_000 else f"{amount:,.2f}".removesuffix(".00")
 
 
 def _against_lottery(
@@ -192,14 +183,12 @@ def _target(result: "Frontier", name: str, target: "Target") -> str:
     sure = (
         f"the log cannot confirm it for any up to {most}"
         if target.enough is None
-        else f"{_roughly(target.enough)} is enough"
+        else f"{rough_money(target.enough)} is enough"
     )
-    least = f"it takes at least {_roughly(target.least)}, and " if target.least else ""
-    return f"A budget of about {_roughly(target.total)} for “{name}” reaches {aim}; {least}{sure}."
-
-
-def _roughly(amount: float) -> str:
-    return money(float(f"{amount:.3g}"))
+    least = f"it takes at least {rough_money(target.least)}, and " if target.least else ""
+    return (
+        f"A budget of about {rough_money(target.total)} for “{name}” reaches {aim}; {least}{sure}."
+    )
 
 
 def _price_of_fairness(rule: "Rule", steps: "list[ToleranceStep]", rate: bool) -> str:

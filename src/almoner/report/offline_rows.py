@@ -3,7 +3,8 @@
 import math
 from typing import TYPE_CHECKING
 
-from almoner.report.findings import TableRows, change, level, mean, money, with_interval
+from almoner.report.findings import TableRows, change, level, mean, with_interval
+from almoner.report.page import money, rough_money
 
 if TYPE_CHECKING:
     from almoner.offline.estimate.curves import Frontier
@@ -40,7 +41,7 @@ def group_rows(rule: "Rule", rate: bool) -> TableRows:
         {
             "group": name,
             "share of people": f"{group.share:.1%}",
-            "spend per head": money(group.spend),
+            "spend per head": rough_money(group.spend) if group.share else None,
             "treated": f"{group.treated:.1%}" if group.share else None,
             "reward": mean(group.reward, rate),
             "lift over the fallback": change(group.lift, rate) if group.lift else "cannot tell",
@@ -53,7 +54,7 @@ def budget_rows(result: "Frontier", name: str) -> TableRows:
     rows: dict[float, dict[str, str | None]] = {
         step.total: {
             "budget": money(step.total),
-            "estimated spend": money(float(f"{step.point.spent[name]:.3g}")),
+            "estimated spend": rough_money(step.point.spent[name]),
             "reward": level(step.point.reward, result.rate),
             "by lottery": mean(rival.value, result.rate) if (rival := step.point.lottery) else None,
             "worth of one more unit": with_interval(step.worth) if step.worth else None,
@@ -69,8 +70,10 @@ def budget_rows(result: "Frontier", name: str) -> TableRows:
 def tolerance_rows(result: "Frontier", index: int) -> TableRows:
     return [
         {
-            "tolerance": money(step.tolerance) if math.isfinite(step.tolerance) else "no rule",
-            "gap": money(step.point.fairness[index].gap),
+            "tolerance": rough_money(step.tolerance)
+            if math.isfinite(step.tolerance)
+            else "no rule",
+            "gap": rough_money(step.point.fairness[index].gap),
             "reward": level(step.point.reward, result.rate),
             "reward given up": change(step.cost, result.rate),
         }

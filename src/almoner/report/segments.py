@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from almoner.campaign.file.spec import direction
-from almoner.report.findings import TableRows, money, reading_notes, span, with_interval
-from almoner.report.page import Page, Section
+from almoner.report.findings import TableRows, reading_notes, span, with_interval
+from almoner.report.page import Page, Section, money, rough_money
 
 if TYPE_CHECKING:
     from almoner.offline.estimate.estimators import Estimate
@@ -64,7 +64,7 @@ def _answer(result: "Segments") -> list[str]:
             kept += f" Measured, they differ from it by {_measured(result, result.lift['full'])}."
         answer += [kept, f"The best lottery gives {_given(result.lottery)}."]
     return answer + [
-        f"Over {result.horizon:,} decisions the rules would spend {money(spent)} of the "
+        f"Over {result.horizon:,} decisions the rules would spend {rough_money(spent)} of the "
         f"{money(result.budgets[name])} in “{name}”."
         for name, spent in result.spent.items()
     ]
@@ -91,7 +91,7 @@ def _table(result: "Segments") -> dict[str, TableRows]:
             arm if len(rule.arms) == 1 else f"{_percent(chance)} {arm}"
             for arm, chance in _by_chance(rule.arms)
         )
-        row |= {f"{budget} per head": money(spend) for budget, spend in rule.spend.items()}
+        row |= {f"{budget} per head": rough_money(spend) for budget, spend in rule.spend.items()}
         if result.judged_rows:
             row[heading] = with_interval(rule.lift.times(scale)) if rule.lift else "too few rows"
         rows.append(row)
@@ -106,7 +106,7 @@ def _order(result: "Segments") -> str:
 
 
 def _details(result: "Segments", rule: "Segment") -> list[str]:
-    costs = [f"{money(spend)} of “{budget}”" for budget, spend in rule.spend.items() if spend]
+    costs = [f"{rough_money(spend)} of “{budget}”" for budget, spend in rule.spend.items() if spend]
     given = f"Give {_given(rule.arms)}" + f", for {' and '.join(costs)} per head" * bool(costs)
     details = [f"{given}.", *_passed_over(result, rule)]
     if rule.lift is None and result.judged_rows:

@@ -15,7 +15,7 @@ from almoner.errors import InputError
 from almoner.offline.draft.columns import reward_range
 from almoner.offline.draft.survey import Survey
 from almoner.offline.estimate.estimators import Ints
-from almoner.offline.logs.reader import supported_horizon
+from almoner.offline.logs.log import supported_horizon
 from almoner.offline.logs.thinning import evenly_kept
 from almoner.tables.read import read_table
 

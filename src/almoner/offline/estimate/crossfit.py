@@ -17,7 +17,7 @@ from almoner.campaign.file import read_spec
 from almoner.campaign.file.spec import direction
 from almoner.models.request import Request
 from almoner.offline.estimate.estimators import Floats, certain
-from almoner.offline.estimate.evidence import Evidence, LiveEvidence
+from almoner.offline.estimate.evidence import evidence_of
 from almoner.offline.estimate.lottery import ArmMeans, held_out_means, lottery, sizes
 from almoner.offline.kernels import fit_and_predict, subtract_prices
 from almoner.offline.logs.units import check_units, split
@@ -81,7 +81,7 @@ class CrossFit:
                 log.rows,
                 log.arms,
                 log.outcomes,
-                log.reported,
+                log.bills(self.state),
                 others[log.arms[others] >= 0],
                 fold,
                 self.rewards,
@@ -89,9 +89,9 @@ class CrossFit:
             )
         self._groups = log.groups.astype(np.int64)
         self._noise = random.uniform(-_JITTER, _JITTER, self.rewards.shape)
-        self.earnings = self._evidence(log.rewards, self.rewards)
+        self.earnings = evidence_of(log, log.rewards, self.rewards)
         self.spending = [
-            self._evidence(log.costs[:, budget], self.costs[:, :, budget])
+            evidence_of(log, log.costs[:, budget], self.costs[:, :, budget])
             for budget in range(shape.n_budgets)
         ]
 
@@ -158,11 +158,6 @@ class CrossFit:
     def check_tried(self, policy: Floats) -> None:
         for arm in np.flatnonzero(policy.mean(axis=0) > _NEEDED).tolist():
             self.log.check_tried(arm, self.state.arms.names[arm])
-
-    def _evidence(self, outcomes: Floats, predictions: Floats) -> Evidence:
-        log = self.log
-        trial = Evidence(log.arms, log.probabilities, log.units, outcomes, predictions)
-        return trial if log.chances is None else LiveEvidence.of(trial, log.chances)
 
     @cached_property
     def _arm_means(self) -> list[ArmMeans]:

@@ -13,7 +13,7 @@ from almoner.campaign.file.spec import Better, direction
 from almoner.errors import InputError
 from almoner.offline.estimate.estimators import Estimate
 from almoner.offline.groups import Rule
-from almoner.offline.logs.reader import Reading
+from almoner.offline.logs.log import Reading
 
 
 class Point(Struct, frozen=True):
@@ -121,7 +121,7 @@ class Frontier(Struct, frozen=True):
             _crossing(totals, values, sign * target)
             for values in np.array([(r.value, r.interval[1], r.interval[0]) for r in rewards]).T
         )
-        if least == totals[0] and min(self.unanswered[names[0]], default=math.inf) < totals[0]:
+        if least == totals[0]:  # Nothing below the curve was ruled out.
             least = 0.0
         return Target(target, total, least, enough)
 

@@ -265,6 +265,11 @@ def _check_positional(**given: Any) -> None:
     for name in indexed[1:]:
         if not given[name].index.equals(given[indexed[0]].index):
             raise InputError(f"{name} and {indexed[0]} have different indexes; sort them alike")
+    if indexed and "arms" not in indexed and not given[indexed[0]].index.is_monotonic_increasing:
+        raise InputError(
+            f"{indexed[0]} has an index that is out of order, and arms has none to match it to; "
+            f"sort it, or pass {indexed[0]}.to_numpy() if it is in the order of arms"
+        )
     for name, value in given.items():
         if column_names(value) is not None:
             raise InputError(

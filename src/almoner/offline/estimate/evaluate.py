@@ -16,7 +16,7 @@ from almoner.offline.estimate.evidence import Evidence
 from almoner.offline.estimate.given import probabilities
 from almoner.offline.groups import Rule, is_rate
 from almoner.offline.logs.joined import sources_of
-from almoner.offline.logs.reader import Reading
+from almoner.offline.logs.log import Reading
 from almoner.tables.read import read_table
 
 _SEEN = "If this campaign learned from these same rows, the estimate flatters it."

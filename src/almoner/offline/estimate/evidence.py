@@ -17,6 +17,7 @@ from almoner.offline.estimate.estimators import (
     check_size,
 )
 from almoner.offline.estimate.intervals import unseen
+from almoner.offline.logs.log import Log
 
 _STRATA = 5
 # In rows of an even trial: what each stratum must be worth, and what needs no neighbours' help.
@@ -190,3 +191,8 @@ class LiveEvidence(Evidence):
         possible = np.abs(change) / np.where(chances > 0, chances, np.inf)
         heaviest[rows] = boosts[rows] * possible.max(axis=1)
         return boosts, heaviest
+
+
+def evidence_of(log: Log, outcomes: Floats, predictions: Floats) -> Evidence:
+    trial = Evidence(log.arms, log.probabilities, log.units, outcomes, predictions)
+    return trial if log.chances is None else LiveEvidence.of(trial, log.chances)

@@ -8,7 +8,7 @@ from scipy.optimize import linprog
 
 from almoner.campaign.file.spec import direction
 from almoner.offline.estimate.estimators import Floats, Ints
-from almoner.offline.logs.reader import Log
+from almoner.offline.logs.log import Log
 from almoner.offline.openings import or_fallback
 
 if TYPE_CHECKING:

@@ -7,11 +7,11 @@ from almoner.campaign.batches.sheets import STATUS
 from almoner.campaign.file.spec import Spec
 from almoner.errors import InputError
 from almoner.offline.draft.dependence import differs_by_arm
-from almoner.offline.estimate.estimators import Floats, Ints
+from almoner.offline.estimate.estimators import BEYOND_CHANCE, Floats, Ints
 from almoner.tables.table import Table
 
 MARKS = ("round", "holdout")
-# Without [wait] some outcomes may never come, so this share of them does not hold the rest back.
+# Without [wait], this share more may go unreported than among the oldest decisions.
 _NEVER_REPORTED = 0.01
 
 
@@ -40,17 +40,38 @@ def every_chance(table: Table, spec: Spec) -> Floats | None:
 
 
 def too_recent(table: Table, spec: Spec) -> NDArray[np.bool_]:
-    """The decisions from where outcomes are still coming in. Quick ones are unlike the rest."""
-    rounds, waiting = table.numbers("round"), _standing(table, "waiting")
+    """The decisions from where outcomes are still coming in. Quick ones are unlike the rest.
+
+    With [wait], that is from the first that waits. Without, some outcomes may never come, so it is
+    from where more wait than among the oldest: the low point of a cumulative sum (Page 1954).
+    """
+    rounds = table.numbers("round")
     order = np.argsort(rounds)[: np.isfinite(rounds).sum()]
-    unheard = waiting[order].cumsum() / np.arange(1, len(order) + 1)
-    settled = order[unheard <= (_NEVER_REPORTED if spec.wait is None else 0.0)]
-    last = rounds[settled].max(initial=-np.inf)
-    if spec.wait is None and (waiting & (rounds > last)).sum() < (~waiting & (rounds > last)).sum():
-        # Most of these have been heard of, so the rest may be gaps and not delays.
-        last = last if last >= np.nanmedian(rounds) else np.inf
-    late: NDArray[np.bool_] = rounds > last
+    waiting, usual = _standing(table, "waiting")[order], 1 / (len(order) + 1)
+    if spec.wait is None:
+        oldest = waiting[: len(order) // 10 + 1]
+        usual = oldest.mean() + 2 * oldest.std() / np.sqrt(len(oldest)) + _NEVER_REPORTED
+    settled = np.append(0.0, (waiting - usual).cumsum()).argmin() if usual < 0.5 else 0
+    late: NDArray[np.bool_] = rounds > rounds[order[:settled]].max(initial=-np.inf)
     return late
+
+
+def check_unreported(table: Table, spec: Spec, arms: Ints, old: NDArray[np.bool_]) -> None:
+    """Old decisions with no outcome are left out, which is fair only if the arm had no part in it.
+
+    If it had none, those decisions drew each arm about as often as their chances say.
+    """
+    rows = np.flatnonzero(_standing(table, "waiting") & old & (arms >= 0))
+    if not len(rows) or (chances := every_chance(table.take(rows), spec)) is None:
+        return
+    excess = np.nansum((arms[rows, None] == np.arange(len(spec.arms))) - chances, axis=0)
+    beyond = excess / (np.sqrt(np.nansum(chances * (1 - chances), axis=0)) + 1)
+    if beyond.max() > BEYOND_CHANCE:
+        raise InputError(
+            f"{table.name}: outcomes go unreported more often after "
+            f"{list(spec.arms)[beyond.argmax()]!r}, so those rows cannot be left out; "
+            "report them, or add [wait] to say what silence means"
+        )
 
 
 def count_cancelled(table: Table, spec: Spec, arms: Ints, outcomes: Floats) -> int:

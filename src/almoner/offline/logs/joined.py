@@ -8,7 +8,8 @@ import numpy as np
 from msgspec.structs import asdict
 
 from almoner.errors import InputError
-from almoner.offline.logs.reader import Log, Reading, read_log
+from almoner.offline.logs.log import Log, Reading
+from almoner.offline.logs.reader import read_log
 from almoner.offline.logs.units import unit_codes
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from almoner.campaign.ledger.events import Event
 from almoner.campaign.schedule.span import Span
 from almoner.campaign.state import State
 from almoner.offline.estimate.estimators import Floats, Ints
-from almoner.offline.logs.reader import Log
+from almoner.offline.logs.log import Log
 
 
 class ClockedRuns:

@@ -6,7 +6,7 @@ import numpy as np
 
 from almoner.offline.estimate.estimators import Ints
 from almoner.offline.estimate.lottery import arm_means, held_out_means, lottery, sizes
-from almoner.offline.logs.reader import Log
+from almoner.offline.logs.log import Log
 from almoner.offline.logs.units import split
 from almoner.offline.openings import open_arms
 

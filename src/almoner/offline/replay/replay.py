@@ -21,7 +21,8 @@ from almoner.exploration.learner import Engine
 from almoner.models.request import Request
 from almoner.offline.estimate.estimators import Floats, Ints
 from almoner.offline.kernels import match
-from almoner.offline.logs.reader import Log, read_log, supported_horizon
+from almoner.offline.logs.log import Log, supported_horizon
+from almoner.offline.logs.reader import read_log
 from almoner.offline.logs.units import check_units, shuffled
 from almoner.offline.replay.clocked import ClockedRuns
 from almoner.offline.replay.lottery import LotteryRuns
@@ -100,8 +101,7 @@ def _rescaled(spec: Spec, log: Log, horizon: int | None, logged_clock: bool) -> 
     """With no horizon, or on their own clock, the log's rows are the requests planned for."""
     planned = len(log) if spec.horizon is None or (logged_clock and spec.renews) else spec.horizon
     if horizon is None and planned != spec.horizon:
-        size = float(np.mean(np.bincount(log.units)[log.units]))
-        horizon = max(supported_horizon(len(log), float(log.probabilities.min()), size), 1)
+        horizon = max(supported_horizon(len(log), float(log.probabilities.min()), log.unit_size), 1)
     return spec if horizon is None else scaled(spec, planned, checks.whole("horizon", horizon))
 
 
@@ -173,10 +173,9 @@ class _Replayer:
 
     def _too_short(self, reached: int) -> InputError:
         log, wanted = self.log, self.state.spec.planned
-        unit_size = float(np.bincount(log.units)[log.units].mean())
         # With a few large units that bound is 0, but a quarter of the mean is seldom missed.
         safe = max(
-            supported_horizon(len(log), self.least, unit_size), int(len(log) * self.least / 4)
+            supported_horizon(len(log), self.least, log.unit_size), int(len(log) * self.least / 4)
         )
         supported = min(safe, int(0.95 * reached))
         mend = (

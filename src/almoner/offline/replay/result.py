@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from almoner.campaign.file.spec import Better, direction
 from almoner.offline.estimate.estimators import Estimate
 from almoner.offline.groups import Rule, arm_shares, describe_rule, is_rate
-from almoner.offline.logs.reader import Reading
+from almoner.offline.logs.log import Reading
 from almoner.offline.replay.run_errors import POLICIES, GroupErrors
 from almoner.offline.replay.tally import Tally
 

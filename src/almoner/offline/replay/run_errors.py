@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from almoner.campaign.file.spec import Spec
 from almoner.offline.estimate.estimators import FEWEST_EFFECTIVE_ROWS, Estimate, Floats, Ints
 from almoner.offline.estimate.intervals import large_surprise
-from almoner.offline.logs.reader import Log
+from almoner.offline.logs.log import Log
 from almoner.offline.logs.units import FEWEST_UNITS
 
 POLICIES = ("campaign", "lottery", "random", "fallback")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from almoner.offline.estimate.estimators import Floats, Ints
-from almoner.offline.logs.reader import Log
+from almoner.offline.logs.log import Log
 
 if TYPE_CHECKING:
     from almoner.campaign.state import State

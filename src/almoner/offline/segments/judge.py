@@ -12,9 +12,9 @@ from almoner.campaign.state import State
 from almoner.compiled import Flags, Floats, Ints
 from almoner.models.request import Request
 from almoner.offline.estimate.estimators import Estimate, NoOverlap
-from almoner.offline.estimate.evidence import Evidence, LiveEvidence
+from almoner.offline.estimate.evidence import evidence_of
 from almoner.offline.kernels import fit_and_predict
-from almoner.offline.logs.reader import Log
+from almoner.offline.logs.log import Log
 from almoner.offline.logs.units import FEWEST_UNITS, check_units
 
 _ONE_JUDGED_IN = 3
@@ -55,15 +55,13 @@ class Judge:
             log.rows,
             log.arms,
             log.outcomes,
-            _bills(state, log),
+            log.bills(state),
             taught,
             self.rows,
             rewards,
             np.zeros((*rewards.shape, shape.n_budgets)),
         )
-        trial = Evidence(log.arms, log.probabilities, log.units, log.rewards, rewards)
-        evidence = trial if log.chances is None else LiveEvidence.of(trial, log.chances)
-        self._evidence = evidence.among(self.rows)
+        self._evidence = evidence_of(log, log.rewards, rewards).among(self.rows)
 
     def lift(self, policy: Floats, rival: Floats, among: Flags | None = None) -> Estimate | None:
         """Per head, or None if the judged rows `among` those people cannot show it."""
@@ -74,12 +72,3 @@ class Judge:
         with suppress(NoOverlap):
             return evidence.difference(policy[places], rival[places]).estimate()
         return None
-
-
-def _bills(state: State, log: Log) -> Floats:
-    """A cost that the log never reports is planned for at its `max`, as it is charged."""
-    bills = log.reported.copy()
-    for arm, budget in state.tariffs.bill_columns:
-        if np.isnan(bills[given := log.arms == arm, budget]).all():
-            bills[given, budget] = log.costs[given, budget]
-    return bills

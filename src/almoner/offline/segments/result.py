@@ -10,7 +10,7 @@ from almoner.campaign.features.keys import NO_OR_YES
 from almoner.campaign.file.spec import Better
 from almoner.compiled import Ints
 from almoner.offline.estimate.estimators import Estimate
-from almoner.offline.logs.reader import Reading
+from almoner.offline.logs.log import Reading
 from almoner.offline.openings import or_fallback
 from almoner.offline.segments.conditions import Condition
 from almoner.offline.segments.search import first_match

@@ -309,3 +309,22 @@ def test_a_floor_per_key_is_met_once_every_key_that_came_has_reached_it():
         met.append(live.status().limits[0].met)
     live.cancel(0)
     assert [*met, live.status().limits[0].met] == [True, False, True, False]
+
+
+@pytest.mark.parametrize("blank", ["N/A", "#N/A", " null "])
+def test_a_word_for_a_blank_is_no_key(blank):
+    live = start(limits=[{"arms": ["letter"], "at_most": 1, "per": "who"}])
+    with pytest.raises(al.InputError, match="stands for a blank"):
+        gets(live, "letter", 1, who=blank)
+
+
+def test_a_cap_on_those_who_are_yes_refuses_a_field_in_other_words():
+    live = start(limits=[{"arms": ["letter"], "at_most": 0, "where": {"rural": "yes"}}])
+    with pytest.raises(al.InputError, match="rural: 'Rural' is neither yes nor no"):
+        gets(live, "letter", 1, rural="Rural")
+
+
+@pytest.mark.parametrize("clock", [1.9e9, lambda: 1.9e12, lambda: "now"])
+def test_a_clock_gives_seconds(clock):
+    with pytest.raises(al.InputError, match="seconds since 1970"):
+        al.Campaign(start().spec, clock=clock)

@@ -166,6 +166,16 @@ def test_requests_that_come_in_a_lump_each_day_share_the_weeks_money():
     assert spent[7:] == pytest.approx([100] * 7, rel=0.3)
 
 
+def test_status_tells_of_a_floor_that_was_missed_and_a_where_that_nobody_meets():
+    floor = {"arms": ["gift"], "at_least": 10, "every": "week", "where": {"district": "south"}}
+    programme = Programme(renewing(100, "week", limits=[floor]))
+    for day in range(8):
+        programme.day(day, 30, district="S")
+    notes = " ".join(programme.campaign.status().notes)
+    assert "applied to none of the last 240" in notes
+    assert "was not met in the last week, and reached 0" in notes
+
+
 def test_status_says_early_that_a_floor_is_out_of_reach():
     floor = {"arms": ["gift"], "at_least": 900, "every": "month", "where": {"district": "south"}}
     programme = Programme(renewing(1000, "month", limits=[floor]))

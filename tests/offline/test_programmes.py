@@ -82,7 +82,7 @@ def test_the_frontier_obeys_the_limits_that_it_can_and_names_the_others(log):
     assert low < -best.fun / ROWS < high < 0.95 * 0.7 * 420 / ROWS
     assert result.campaign.arms["gift"] == pytest.approx(420 / ROWS, rel=0.05)
     assert [w for w in result.warnings if "limits[" in w] == [
-        "limits[2] (at most 1 of gift per person) is for each key, and is not obeyed here."
+        "limits[2] (at most 1 of gift per person) is kept for each person, so it is left out."
     ]
 
 
@@ -90,3 +90,20 @@ def test_the_frontier_spends_only_where_money_clears_min_return(log):
     spec = SPEC | {"horizon": ROWS, "budgets": {"cash": {"total": ROWS, "min_return": 0.35}}}
     given = al.frontier(spec, log, scales=[1]).campaign.arms["gift"]
     assert given == pytest.approx(0.6 * 0.5, abs=0.05)
+
+
+def test_an_export_tells_how_many_requests_a_period_brings(log):
+    cap = {"arms": ["gift"], "at_most": 2, "per": "person"}
+    spec, now = SPEC | {"id": "id", "holdout": 0.2, "limits": [cap]}, [0.0]
+    spec["budgets"] = {"cash": {"total": 400, "every": "week"}}
+    campaign = al.Campaign(spec, clock=lambda: now[0])
+    people = log.with_row_index("id").with_columns(person=pl.col("id") % 1000)
+    for week, part in enumerate(people.iter_slices(2100)):
+        now[0] = 1.9e9 + week * 7 * 86_400
+        gifts = (campaign.assign(part)["arm"] == "gift").to_numpy()
+        luck = np.random.default_rng(week).random(2100)
+        campaign.observe_many(
+            part.with_columns(reward=luck < 0.2 + 0.7 * part["x"].to_numpy() * gifts)
+        )
+    result = al.frontier(spec, campaign.export(), scales=[1])
+    assert (result.horizon, result.campaign.budgets["cash"]) == (2100, 400)

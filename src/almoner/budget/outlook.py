@@ -13,8 +13,8 @@ HOUR, QUEUE_END = range(2)
 # to spend faster than evenly, since a shorter cap will hold it back at times.
 UNTIL, HOURS, HASTE = range(3)
 # Per limit: whether it counts this request; what is left under its cap, and short of its floor;
-# the most and the least to use per request; the requests that the floor can count on, and those that
-# the cap must last for; whether the key has come before; and the hours left.
+# the most and the least to use per request; the requests that the floor can count on, and those
+# that the cap must last for; whether the key has come before; and the hours left.
 COUNTED, ROOM, SHORT, MOST, LEAST, COMING, DEMANDING, KNOWN, LIMIT_HOURS = range(9)
 _HEAD, _PER_BUDGET, _PER_LIMIT = QUEUE_END + 1, HASTE + 1, LIMIT_HOURS + 1
 

@@ -7,6 +7,7 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 from msgspec.structs import replace
@@ -38,6 +39,9 @@ Source = str | os.PathLike[str] | Mapping[str, Any] | Spec
 Store = str | os.PathLike[str]
 Clock = Callable[[], float]
 
+# The year 5138 in seconds, or 1973 in milliseconds.
+_LATEST = 1e11
+
 
 class Campaign:
     """Decides for records, learns from their outcomes, and keeps every cap.
@@ -59,7 +63,7 @@ class Campaign:
         create: bool = True,
         clock: Clock = time.time,
     ) -> None:
-        given, self._clock = read_spec(spec), clock
+        given, self._clock = read_spec(spec), _checked(clock)
         first = [replace(Settings.initial(given), at=clock())]
         if store is None:
             self._ledger = MemoryLedger(State(first))
@@ -80,7 +84,7 @@ class Campaign:
     def open(cls, store: Store, *, clock: Clock = time.time) -> Self:
         """The campaign in a store, with the settings that are stored there."""
         campaign = cls.__new__(cls)
-        campaign._clock, campaign._ledger = clock, _open(store, clock, None)
+        campaign._clock, campaign._ledger = _checked(clock), _open(store, clock, None)
         return campaign
 
     @property
@@ -304,6 +308,16 @@ def _open(store: Any, clock: Clock, first: State | None) -> Ledger:
     from almoner.campaign.ledger.sql.ledger import StoredLedger
 
     return StoredLedger(store, clock, first)
+
+
+def _checked(clock: Any) -> Clock:
+    now = clock() if callable(clock) else None
+    if not (isinstance(now, Real) and abs(float(now)) < _LATEST):
+        raise InputError(
+            "clock must be a function that gives the seconds since 1970, such as "
+            "lambda: moment.timestamp()"
+        )
+    return clock  # type: ignore[no-any-return]
 
 
 def _brief(changed: list[str]) -> str:

@@ -159,6 +159,8 @@ def _limits(status: Status) -> dict[str, TableRows]:
 def _stands(limit: LimitStatus) -> str:
     """Blank unless it is near a bound."""
     used, cap = limit.used + limit.held, limit.at_most
+    if cap is not None and limit.per and limit.met:
+        return f"binds in {limit.binding:.0%} of requests" if limit.binding >= 1 - _NEAR else ""
     if cap is not None and used >= _NEAR * cap:
         room = left(cap, used)
         return f"{money(room)} left" if room > 0 else "past its cap" if room else "at its cap"

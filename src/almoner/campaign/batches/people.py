@@ -25,6 +25,8 @@ _DATE = (
     r"^(0?[1-9]|[12][0-9]|3[01])[/.](0?[1-9]|[12][0-9]|3[01])[/.](19|20)[0-9]{2}( 0?0:00(:00)?)?$"
     rf"|(?i)^[0-9]{{1,2}}-{_MONTH}(-[0-9]{{2}})?$"
 )
+# Among so many units, one that is so many times the size of the next is suspect.
+_CATCH_ALL = 10
 # A spreadsheet keeps this many digits of a number, and writes zeros for the rest.
 _KEPT_DIGITS = 15
 # A float keeps this many bits. So many zeros beyond them come once in a million files.
@@ -63,6 +65,8 @@ def read_people(state: State, source: object) -> People:
     keys = state.records.read_table_keys(table)
     for field in (field for field, counted in state.records.key_fields.items() if counted):
         _check_intact(table, field, pl.Series(table.texts(field), dtype=pl.String))
+    if state.spec.unit is not None:
+        _remark_on_a_catch_all(table, state.spec.unit)
     for field, count in unset.items():
         if count:
             sheets.warn(table, f"rows with no value in {field!r}, which counts as no: {count:,}")
@@ -81,6 +85,18 @@ def read_people(state: State, source: object) -> People:
     _check_intact(table, column, pl.Series(ids, dtype=pl.String))
     mark = _UNDECLARED if state.spec.id is None else None
     return People(table, ids, sheets.pack(rows), keys, mark)
+
+
+def _remark_on_a_catch_all(table: Table, unit: str) -> None:
+    """A word such as "unknown" would make one unit of strangers."""
+    labels, codes = table.categories(unit)
+    *others, most = np.sort(sizes := np.bincount(codes, minlength=2)).tolist()
+    if len(labels) >= _CATCH_ALL and most >= _CATCH_ALL * others[-1]:
+        sheets.warn(
+            table,
+            f"{most:,} rows have {labels[sizes.argmax()]!r} as their {unit}, and count as one; "
+            "if that stands for a blank, give each its own",
+        )
 
 
 def _check_intact(table: Table, column: str, ids: pl.Series) -> None:

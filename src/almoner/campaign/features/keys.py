@@ -8,7 +8,7 @@ import numpy as np
 
 from almoner.campaign.ledger.ids import id_key, read_id
 from almoner.errors import InputError
-from almoner.tables.labels import is_missing
+from almoner.tables.labels import NOT_AVAILABLE, is_missing
 
 # In the order of their codes.
 NO_OR_YES = ("no", "yes")
@@ -20,6 +20,11 @@ def read_key(field: str, value: object, needed: bool) -> str | None:
         if needed:
             raise InputError(f"{field} is blank; give it, since the campaign counts by this field")
         return None
+    if needed and isinstance(value, str) and value.strip().lower() in NOT_AVAILABLE:
+        raise InputError(
+            f"{field} is {value.strip()!r}, which stands for a blank; give each its own value, "
+            "or they would all count as one"
+        )
     if isinstance(value, bool | np.bool_ | date):
         return str(value).lower()
     with suppress(InputError):

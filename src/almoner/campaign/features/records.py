@@ -17,7 +17,7 @@ from almoner.campaign.features.vectors import read_vector
 from almoner.campaign.file.node import suggest
 from almoner.campaign.file.spec import Spec
 from almoner.checks import LARGEST_AMOUNT
-from almoner.compiled import Floats
+from almoner.compiled import Floats, Ints
 from almoner.errors import InputError
 from almoner.tables.labels import NOT_AVAILABLE, Aliases, is_missing, label_key
 
@@ -55,6 +55,7 @@ class Labels:
 
 
 FLAGS = Labels(NO_OR_YES)
+_WORDS = {*NO_OR_YES, "true", "false"}
 
 
 class Rows(NamedTuple):
@@ -92,6 +93,10 @@ class Records:
         self.flags = sorted({a.only_if for a in spec.arms.values() if a.only_if and not a.retired})
         self.unit, counted = spec.unit, {spec.unit, *(limit.per for limit in spec.limits)}
         self.key_fields = {name: name in counted for name in spec.key_fields}  # Is it needed?
+        # Coded in other words, such a field would match nobody, and its limit would lapse.
+        tests = [test for limit in spec.limits for test in limit.where.items()]
+        worded = {name for name, values in tests if not _WORDS.issuperset(map(label_key, values))}
+        self._yes_or_no = {name for name, _ in tests} - worded - spec.features.keys()
         marks = [*self.flags, *filter(None, [self.unit])]
         single = self._amounts + marks + [name for name, _ in self._coded]
         self.row_fields = [*self.vectors, *single]
@@ -138,10 +143,16 @@ class Records:
     def read_keys(self, record: Mapping[str, Any]) -> str:
         """As JSON, the fields that are kept as text."""
         fields = self.key_fields.items()
-        return _as_json({n: read_key(n, _field(record, n), needed) for n, needed in fields})
+        keys = {name: read_key(name, _field(record, name), needed) for name, needed in fields}
+        for name in self._yes_or_no:
+            if FLAGS.read(keys[name]) == UNDECLARED:
+                raise InputError(bad_flag(name, keys[name]))
+        return _as_json(keys)
 
     def read_table_keys(self, table: "Table") -> list[str | None]:
         """`read_keys` for each row, or None for each if there are no such fields."""
+        for name in self._yes_or_no:
+            _flag_column(table, name)
         columns = [_key_column(table, name, needed) for name, needed in self.key_fields.items()]
         keyed = (
             dict(zip(self.key_fields, keys, strict=True)) for keys in zip(*columns, strict=True)
@@ -168,10 +179,7 @@ class Records:
                 raise InputError(f"{table.where(index)}, {problem}")
         for name in self.flags:
             known = table.has(name) or not past
-            codes = table.codes(name, NO_OR_YES, aliased=True) if known else np.ones(len(table))
-            for index in np.flatnonzero(codes == UNDECLARED)[:1]:
-                value = table.take([index]).texts(name)[0]
-                raise InputError(f"{table.where(index)}, {bad_flag(name, value)}")
+            codes = _flag_column(table, name) if known else np.ones(len(table), np.int64)
             next(columns)[:], rows.unset[name] = codes == 1, int((codes == NO_LEVEL).sum())
         if self.unit:
             known = table.has(self.unit) or not past
@@ -292,6 +300,14 @@ class Records:
 
 def _as_json(keys: Mapping[str, str | None]) -> str:
     return msgspec.json.encode(keys).decode()
+
+
+def _flag_column(table: "Table", name: str) -> Ints:
+    codes = table.codes(name, NO_OR_YES, aliased=True)
+    for index in np.flatnonzero(codes == UNDECLARED)[:1]:
+        value = table.take([index]).texts(name)[0]
+        raise InputError(f"{table.where(index)}, {bad_flag(name, value)}")
+    return codes
 
 
 def _key_column(table: "Table", name: str, needed: bool) -> list[str | None]:

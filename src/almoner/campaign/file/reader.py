@@ -200,10 +200,17 @@ def _arm(node: Node, budgets: Collection[str], reward: Reward) -> Arm:
     return Arm(
         cost={budget: _cost(cost, reward) for budget, cost in costs.items()},
         retired=keys["retired"].flag(),
-        only_if=_optional_column(keys["only_if"]),
+        only_if=_only_if(keys["only_if"]),
         features={name: _arm_feature(feature) for name, feature in features.items()},
         value=_value(keys["value"]),
     )
+
+
+def _only_if(node: Node) -> str | None:
+    field = _optional_column(node)
+    if field and field.lower().startswith(("not ", "!", "~")):
+        node.refuse("names a field, with no `not`; add one that is yes where the arm may be given")
+    return field
 
 
 def _arm_feature(node: Node) -> bool | float | str:

@@ -23,7 +23,9 @@ _ZONE = 'a time zone\'s name, such as "America/Chicago"'
 def read_zone(node: Node) -> str:
     name = node.text(_ZONE)
     if name not in (known := _zones()):
-        node.refuse(f"unknown time zone {name[:60]!r}; {suggest(name, known, f'give {_ZONE}')}")
+        # What looks like "CST" may be hours from it, so only places are suggested.
+        places = [zone for zone in known if "/" in zone and "/" in name]
+        node.refuse(f"unknown time zone {name[:60]!r}; {suggest(name, places, f'give {_ZONE}')}")
     return name
 
 

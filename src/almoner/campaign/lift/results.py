@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
@@ -185,5 +186,6 @@ class Results:
         return stretches
 
     def _extent(self, run: slice) -> tuple[datetime, datetime, int]:
-        start, end = (datetime.fromtimestamp(time, UTC) for time in self._times[run].flat[[0, -1]])
+        zone = ZoneInfo(self._spec.timezone) if self._spec.timezone else UTC
+        start, end = (datetime.fromtimestamp(time, zone) for time in self._times[run].flat[[0, -1]])
         return start, end, int(self._everyone[run, PEOPLE].sum())

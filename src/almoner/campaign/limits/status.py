@@ -16,6 +16,8 @@ from almoner.campaign.state import State
 
 # A forecast from fewer decisions than this is not reported.
 _TELLING = 50
+# A `where` that so many requests have not met is worth a note.
+_UNMATCHED = 200
 
 
 class LimitStatus(Struct, frozen=True):
@@ -35,6 +37,7 @@ class LimitStatus(Struct, frozen=True):
     met: bool
     at_risk: bool
     binding: float
+    per: str | None
 
 
 def read_limits(
@@ -48,9 +51,11 @@ def read_limits(
         tallies.fetch(place.nearby)
         nearby = [tallies[name] for name in place.nearby]
         until = math.nextafter(outlook.now, math.inf) if limit.within else math.inf
-        spent, held = used_between(nearby, outlook.now - meter.window, until)
+        spent, held = meter.used(nearby, outlook.now)
         used, short = float(spent), bool(meter.floor and spent < meter.floor)
-        passed = meter.cap is not None and EXACT.add(spent, held) > meter.cap
+        # What was stamped ahead of this clock takes room, but may lie in another window.
+        within = EXACT.add(*used_between(nearby, outlook.now - meter.window, until))
+        passed = meter.cap is not None and within > meter.cap
         if limit.per:
             used, short = max(tally.peak for tally in nearby), nearby[0].short > 0
             passed = limit.at_most is not None and used > limit.at_most
@@ -61,11 +66,42 @@ def read_limits(
             ahead = outlook.ahead(limit.every).requests if not limit.within else terms[COMING]
             risk = _risk(state, meter, outlook, lack, ahead * limits.reach[index], left)
         note = f"limits[{index}] ({name}) is past its cap; no arm that adds to it is open." * passed
-        if risk:
+        if limit.where and not limits.seen[index] and _age(state) >= _UNMATCHED:
+            note = (
+                f"limits[{index}] ({name}) has applied to none of the last {_age(state):,} "
+                "requests; check how its `where` is spelled in the data."
+            )
+        elif risk:
             note = f"limits[{index}] ({name}) may not be met: it lacks {lack:,.10g}, and {risk}."
+        note = " ".join(filter(None, [note, _missed(state, meter, tallies, outlook.now, index)]))
         bounds, binding = (limit.at_most, limit.at_least), float(limits.binding[index])
         met = not (short or passed)
-        yield LimitStatus(name, used, float(held), *bounds, met, bool(risk), binding), note or None
+        yield (
+            LimitStatus(name, used, float(held), *bounds, met, bool(risk), binding, limit.per),
+            note or None,
+        )
+
+
+def _age(state: State) -> int:
+    """The decisions made under the present settings."""
+    return state.rounds - state.engine.allocator.prices.started
+
+
+def _missed(state: State, meter: Meter, tallies: Tallies, now: float, index: int) -> str | None:
+    """A note on a floor that the period before this one left unmet."""
+    assert state.schedule is not None
+    limit = meter.limit
+    if not (limit.at_least and limit.every) or state.started is None:
+        return None
+    then = state.schedule.calendar.period(now, limit.every).start - 1
+    place = meter.place_of("", then, True)
+    tallies.fetch(place.nearby)
+    used = float(meter.used([tally := tallies[place.nearby[0]]], then)[0])
+    short = tally.short if limit.per else used < limit.at_least
+    if not short or state.started > then:
+        return None
+    how = f"for {short:,} of its keys" if limit.per else f"and reached {used:,.10g}"
+    return f"limits[{index}] ({describe(limit)}) was not met in the last {limit.every}, {how}."
 
 
 def describe(limit: Limit) -> str:
@@ -102,7 +138,7 @@ def _risk(
         if lasts and needed > left[name] * (1 + 1e-12):
             return f"that needs {needed:,.10g} of {name}, of which {left[name]:,.10g} is left"
     reach *= books.served_share
-    if state.engine.allocator.prices.age(books) >= _TELLING and not reach >= lack:
+    if _age(state) >= _TELLING and not reach >= lack:
         possible = 0.0 if math.isnan(reach) else reach
-        return f"the requests expected in time allow about {possible:,.3g} under the other limits"
+        return f"the requests expected in time allow only about {possible:,.0f}"
     return None

@@ -6,7 +6,9 @@ from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
-from almoner.campaign.file.spec import Budget, Every, Limit, Spec
+from almoner.budget.rules.parity import Parity
+from almoner.campaign.assembly import declared_costs
+from almoner.campaign.file.spec import Budget, Every, Fairness, Limit, Spec
 from almoner.campaign.schedule.calendar import Calendar
 
 # A Monday that begins a year, and so a period of every length.
@@ -55,7 +57,23 @@ class Span(NamedTuple):
         for name, budget in spec.terms.items():
             total = budget.total * self.periods(spec, budget.every)
             budgets[name] = replace(budget, total=total, every=None) if budget.min_return else total
-        return replace(spec, horizon=horizon, budgets=budgets, limits=(), start=None, end=None)
+        rules = tuple(self._summed_rule(spec, rule, horizon) for rule in spec.fairness)
+        timeless = replace(spec, limits=(), start=None, end=None)
+        return replace(timeless, horizon=horizon, budgets=budgets, fairness=rules)
+
+    def _summed_rule(self, spec: Spec, rule: Fairness, horizon: int) -> Fairness:
+        """On a budget that renews, its tolerance is that of one period's decisions."""
+        if (every := spec.terms[rule.budget].every) is None:
+            return rule
+        decisions, column = (
+            horizon / self.periods(spec, every),
+            list(spec.budgets).index(rule.budget),
+        )
+        dearest = float(declared_costs(spec)[:, column].max())
+        least = (
+            Parity(0, list(rule.shares.values()), 0.0).smallest_tolerance(dearest, 1) / decisions
+        )
+        return replace(rule, tolerance=max(rule.tolerance or dearest / decisions**0.5, least))
 
 
 def needs_clock(spec: Spec) -> bool:

@@ -5,18 +5,21 @@ from numpy.typing import NDArray
 
 from almoner.campaign.batches.sheets import STATUS
 from almoner.campaign.file.spec import Spec
+from almoner.campaign.schedule.calendar import Calendar
 from almoner.errors import InputError
 from almoner.offline.draft.dependence import differs_by_arm
 from almoner.offline.estimate.estimators import BEYOND_CHANCE, Floats, Ints
 from almoner.tables.table import Table
+from almoner.tables.times import read_times
 
 MARKS = ("round", "holdout")
+_TIME, _DAY = "decided_at", 86_400
 # Without [wait], this share more may go unreported than among the oldest decisions.
 _NEVER_REPORTED = 0.01
 
 
 def export_columns(spec: Spec) -> list[str]:
-    return [*MARKS, STATUS, *_chance_columns(spec)]
+    return [*MARKS, STATUS, _TIME, *_chance_columns(spec)]
 
 
 def every_chance(table: Table, spec: Spec) -> Floats | None:
@@ -37,6 +40,18 @@ def every_chance(table: Table, spec: Spec) -> Floats | None:
         )
     said = ~np.isnan(chances[:, :1])
     return np.where(said, np.nan_to_num(chances), np.nan) if said.any() else None
+
+
+def requests_per_second(tables: list[Table], spec: Spec) -> float | None:
+    """By the last export among these, if it spans days. Its last lasts as long as the others."""
+    for table in reversed(tables):
+        if table.has(_TIME) and table.has("round") and table.filled("round").any():
+            live, calendar = table.take(table.filled("round")), Calendar(spec.timezone)
+            days = np.unique([calendar.hour(at) // 24 for at in read_times(live, _TIME, None)])
+            if len(days) > 1:
+                seconds = np.ptp(days) * len(days) / (len(days) - 1) * _DAY
+                return float((np.ptp(live.numbers("round")) + 1) / seconds)
+    return None
 
 
 def too_recent(table: Table, spec: Spec) -> NDArray[np.bool_]:

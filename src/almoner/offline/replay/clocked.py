@@ -19,6 +19,7 @@ class ClockedRuns:
     def __init__(self, spec: Spec, log: Log, span: Span, times: Floats | None) -> None:
         self._log, self._span, self._times, self._horizon = log, span, times, spec.planned
         self._states = {"campaign": State(spec), "random": State(spec, blind=True)}
+        self.limited = bool(spec.limits)
         records = self._states["campaign"].records
         self._keys = [key for table in log.tables for key in records.read_table_keys(table)]
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from almoner.offline.estimate.estimators import Ints
+from almoner.offline.estimate.estimators import Floats, Ints
 from almoner.offline.estimate.lottery import arm_means, held_out_means, lottery, sizes
 from almoner.offline.logs.log import Log
 from almoner.offline.logs.units import split
@@ -17,8 +17,10 @@ if TYPE_CHECKING:
 class LotteryRuns:
     """Each arm has a fixed number of places in each group, so a run takes that many of its rows."""
 
-    def __init__(self, state: "State", log: Log, random: np.random.Generator) -> None:
-        self.log, self.horizon, self.totals = log, state.spec.planned, state.policy.budget
+    def __init__(
+        self, state: "State", log: Log, totals: Floats, random: np.random.Generator
+    ) -> None:
+        self.log, self.horizon, self.totals = log, state.spec.planned, totals
         budgets, offered = self.totals / self.horizon, state.encoder.offered
         folds, arms = split(log.units, random), np.maximum(log.arms, 0)
         open, cells = open_arms(state, log.rows), np.zeros(len(log), np.int64)

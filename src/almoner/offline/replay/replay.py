@@ -32,7 +32,7 @@ from almoner.offline.replay.tally import Tally, tally_run
 from almoner.tables.times import read_times
 
 MAX_RUNS = 10_000
-_UNLIMITED = "The lottery keeps the budgets and only_if, but not the [[limits]]."
+_UNLIMITED = "The lottery gets the money that the campaign spent, but is not held to its limits."
 # Python regains control this often, so that a long run can be interrupted.
 _ROWS_PER_CALL = 200_000
 # Each thread holds a shuffle of its own; together they hold at most this many rows.
@@ -121,7 +121,7 @@ class _Replayer:
             "campaign": state.engine,
             "random": assemble(state.spec, state.shape, blind=True).engine,
         }
-        self.lottery = LotteryRuns(state, log, np.random.default_rng([seed, MAX_RUNS]))
+        self.lottery = self._lottery(state.policy.budget)
 
     def run(self, index: int) -> dict[str, Ints]:
         """The rows that each policy matched. All meet them in one order, which pairs them."""
@@ -139,10 +139,17 @@ class _Replayer:
         matched["fallback"] = order[log.arms[order] == 0][:horizon].copy()
         if len(matched["fallback"]) < horizon:
             raise self._too_short(len(matched["fallback"]))
-        matched["lottery"] = self.lottery.run(order, random)
+        lottery = self.lottery
+        if self.clocked is not None and self.clocked.limited:
+            lottery = self._lottery(log.costs[matched["campaign"]].sum(axis=0))
+        matched["lottery"] = lottery.run(order, random)
         if not len(matched["lottery"]):
             raise self._too_short(0)
         return matched
+
+    def _lottery(self, totals: Floats) -> LotteryRuns:
+        random = np.random.default_rng([self.seed, MAX_RUNS])
+        return LotteryRuns(self.state, self.log, totals, random)
 
     def _match(self, name: str, order: Ints, index: int) -> Ints:
         if self.clocked is None:

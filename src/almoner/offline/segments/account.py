@@ -15,7 +15,10 @@ from almoner.offline.segments.neglect import neglected_groups, neglected_rules
 from almoner.offline.segments.result import PassedOver, Segment, Segments
 from almoner.offline.segments.terms import Allowance, forecast
 
-_LIMITS = "A live campaign's rules keep its budgets and fairness rules, but not its [[limits]]."
+_LIMITS = (
+    "These rules show whom the campaign prefers. Its limits turn some of those away, and serve "
+    "others, which the rules do not show."
+)
 
 
 class Account:

@@ -1,13 +1,13 @@
 """Where a campaign stands: its budgets, its parity and its measured lift."""
 
 from datetime import UTC, datetime
-from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
 from almoner.campaign.answers import Change
 from almoner.campaign.assembly import declared_costs
+from almoner.campaign.fairness import STALL, FairnessStatus, read_fairness
 from almoner.campaign.file.spec import Every
 from almoner.campaign.ledger.events import CANCELLED, EXPIRED, LATE, OBSERVED, WAITING, WITHDRAWN
 from almoner.campaign.ledger.settings import since_first_use
@@ -19,10 +19,6 @@ from almoner.campaign.pace import lagging, progress, remarks_on_dates, share_gon
 from almoner.campaign.state import State
 from almoner.compiled import Flags, Floats
 
-# A share has drifted when it is this many standard errors from the declared one.
-_DRIFT = 4.0
-# A rule has stalled after this many refusals with no payment, or more if a group is rare.
-_STALL = 100
 # A limit binds when it does so in this share of requests.
 _BINDING = 0.1
 # This many successes, with no failure among them, suggest that failures go unreported.
@@ -46,41 +42,6 @@ class BudgetStatus(Struct, frozen=True):
     every: Every | None = None
     renews_at: datetime | None = None
     progress: float = 0.0
-
-
-class GroupStatus(Struct, frozen=True):
-    """`treated` is the share given more than the fallback. The rest is as in `Status`."""
-
-    declared_share: float
-    observed_share: float
-    spent: float
-    arms: dict[str, int]
-    treated: float
-    mean_reward: float | None
-    lift: Lift | None
-    no_lift: str | None
-
-
-class FairnessStatus(Struct, frozen=True):
-    """Two measures of parity, each the largest over groups, per decision of the horizon.
-
-    `gap` is |S_g/γ_g − S|/T with the declared shares γ, which the guard keeps within `tolerance`.
-    `observed_gap` is the same with the shares of those who came. Both count from when the rule
-    got its present groups, or from the start of a budget's period, whose decisions are then T.
-    `in_turn` says that the gap is wider for now, as the groups have not come alike.
-    """
-
-    budget: str
-    by: str
-    tolerance: float
-    gap: float
-    observed_gap: float
-    drifted: bool
-    stalled: bool
-    blocked_by_holds: bool
-    over_cap: bool
-    groups: dict[str, GroupStatus]
-    in_turn: bool = False
 
 
 class Status(Struct, frozen=True):
@@ -147,7 +108,7 @@ def read_status(state: State, tallies: Tallies, now: float) -> Status:
     slow = [j for j, b in enumerate(budgets.values()) if lagging(state, j, b.progress)]
     results = Results(accounts.cohorts, since_first_use(state.versions), now)
     rules = range(state.shape.n_rules)
-    fairness = [_fairness(state, results, i, spent, passed, blocked, slow) for i in rules]
+    fairness = [read_fairness(state, results, i, spent, passed, blocked, slow) for i in rules]
     counts = accounts.standings.tolist()
     changes = [
         Change(datetime.fromtimestamp(settings.at, UTC), settings.round, list(settings.changed))
@@ -213,77 +174,6 @@ def _blocked_by_holds(state: State, held: Floats) -> Flags:
     return blocked
 
 
-def _fairness(
-    state: State,
-    results: Results,
-    index: int,
-    spent: Floats,
-    passed: Flags,
-    blocked: Flags,
-    slow: list[int],
-) -> FairnessStatus:
-    rule, parity, accounts = state.spec.fairness[index], state.policy.parity[index], state.accounts
-    constraints = state.engine.allocator.books.totals.constraints
-    own, slots = constraints.span(index), accounts.slots(index, len(parity.shares))
-    people, counted = accounts.counted_people[slots], accounts.counted_spent.values()[slots]
-    spends, given = accounts.group_spent.values()[slots], accounts.group_given[:, slots].T
-    horizon, tolerance = float(state.spec.horizon or 1), parity.tolerance
-    if state.spec.terms[rule.budget].every:
-        bands: Any = state.engine.allocator.books.bands
-        people = constraints.sides(bands.arrivals, index)[0]
-        spends = counted = parity.shares * (
-            constraints.sides(spent, index)[0] + spent[parity.budget]
-        )
-        cap = float(constraints.caps[own][0] - bands.leads[own][0])
-        horizon = cap / rule.tolerance if rule.tolerance else float(bands.decisions[own][0])
-        horizon = max(horizon, 1.0)
-        tolerance = rule.tolerance or cap / horizon
-    observed, arrived = people / max(people.sum(), 1), people.sum()
-    per_head = counted[observed > 0] / observed[observed > 0]
-    errors = np.sqrt(parity.shares * (1 - parity.shares) / max(arrived, 1))
-    first = accounts.cohorts.slots(index).start
-    return FairnessStatus(
-        rule.budget,
-        rule.by,
-        tolerance,
-        float(np.abs(spent[own]).max() / horizon),
-        float(np.abs(per_head - counted.sum()).max(initial=0) / horizon),
-        bool(arrived >= 30 and (np.abs(observed - parity.shares) > _DRIFT * errors).any()),
-        not blocked[own].any() and _stalled(state, index, parity.budget in slow),
-        bool(blocked[own].any()),
-        bool(passed[own].any()),
-        {
-            name: GroupStatus(
-                float(parity.shares[g]),
-                float(observed[g]),
-                float(f"{spends[g]:.13g}"),
-                dict(zip(state.arms.names, given[g].tolist(), strict=True)),
-                float(given[g, 1:].sum() / max(given[g].sum(), 1)),
-                results.mean_reward(first + g),
-                *results.lift(first + g),
-            )
-            for g, name in enumerate(rule.shares)
-        },
-        bool(
-            (np.abs(spent[own]) > tolerance * horizon * (1 + 1e-9)).any() and not passed[own].any()
-        ),
-    )
-
-
-def _stalled(state: State, index: int, slow: bool) -> bool:
-    """Whether a rule's guard has stopped all payments, or its prices are what keeps them `slow`."""
-    books, rule = state.engine.allocator.books, state.policy.parity[index]
-    constraints, prices = books.totals.constraints, state.engine.allocator.prices.values
-    own, patience = constraints.span(index), max(_STALL, _STALL / 10 / rule.shares.min())
-    # A price on a cap that is far from reached only steers, and holds nothing back.
-    near = (
-        books.totals.spent.values()[own] + books.totals.held.values()[own]
-        > constraints.caps[own] / 4
-    )
-    priced_out = slow and books.rounds > 2 * patience and (prices[own][near] > 0).any()
-    return bool(priced_out or books.guard.refusals[own].sum() > patience)
-
-
 def _why_slow(
     state: State,
     budget: int,
@@ -305,7 +195,7 @@ def _why_slow(
     ]
     if least := state.spec.terms[name].min_return:
         binding = binding or [f"its min_return of {least:g}"]
-    if state.engine.allocator.books.guard.refusals[budget] > _STALL:
+    if state.engine.allocator.books.guard.refusals[budget] > STALL:
         binding = ["arms that may cost more than is left of it"]
     elif not binding or prices[budget] > 0:
         return None

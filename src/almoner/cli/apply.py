@@ -14,8 +14,9 @@ from almoner.errors import NoCampaign
 
 if TYPE_CHECKING:
     from almoner.campaign.campaign import Campaign
+    from almoner.campaign.fairness import FairnessStatus
     from almoner.campaign.file.spec import Spec
-    from almoner.campaign.status import FairnessStatus, Status
+    from almoner.campaign.status import Status
 
 
 def apply(

@@ -3,9 +3,10 @@
 import math
 from typing import Any
 
+from almoner.campaign.fairness import FairnessStatus
 from almoner.campaign.file.spec import direction
 from almoner.campaign.lift.results import Figure, Lift, Period
-from almoner.campaign.status import FairnessStatus, Status
+from almoner.campaign.status import Status
 from almoner.report.page import cell, rough_money
 
 TableRows = list[dict[str, Any]]

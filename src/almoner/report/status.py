@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from almoner.campaign.answers import Standing
 from almoner.campaign.explain import ArmExplanation
+from almoner.campaign.fairness import FairnessStatus
 from almoner.campaign.limits.status import LimitStatus
-from almoner.campaign.status import FairnessStatus, Status
+from almoner.campaign.status import Status
 from almoner.report import lift, status_charts
 from almoner.report.lift import TableRows
 from almoner.report.page import Page, Section, money, rough_money

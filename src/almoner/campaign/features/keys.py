@@ -3,12 +3,17 @@
 import hashlib
 from contextlib import suppress
 from datetime import date
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from almoner.campaign.ledger.ids import id_key, read_id
+from almoner.compiled import Ints
 from almoner.errors import InputError
 from almoner.tables.labels import NOT_AVAILABLE, is_missing
+
+if TYPE_CHECKING:
+    from almoner.tables.table import Table
 
 # In the order of their codes.
 NO_OR_YES = ("no", "yes")
@@ -43,3 +48,23 @@ def unit_hash(key: str) -> float:
 
 def bad_flag(field: str, value: object) -> str:
     return f"{field}: {str(value)[:60]!r} is neither yes nor no; use yes, no, true, false, 1 or 0"
+
+
+def flag_column(table: "Table", name: str) -> Ints:
+    from almoner.tables.table import UNKNOWN
+
+    codes = table.codes(name, NO_OR_YES, aliased=True)
+    for index in np.flatnonzero(codes == UNKNOWN)[:1]:
+        value = table.take([index]).texts(name)[0]
+        raise InputError(f"{table.where(index)}, {bad_flag(name, value)}")
+    return codes
+
+
+def key_column(table: "Table", name: str, needed: bool) -> list[str | None]:
+    keys: list[str | None] = []
+    texts = table.identifiers(name)
+    try:
+        keys.extend(read_key(name, text, needed) for text in texts)
+    except InputError as error:
+        raise InputError(f"{table.where(len(keys))}, {error}") from None
+    return keys

@@ -12,12 +12,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 import numpy as np
 
-from almoner.campaign.features.keys import NO_OR_YES, bad_flag, read_key, unit_hash
+from almoner.campaign.features.keys import (
+    NO_OR_YES,
+    bad_flag,
+    flag_column,
+    key_column,
+    read_key,
+    unit_hash,
+)
 from almoner.campaign.features.vectors import read_vector
 from almoner.campaign.file.node import suggest
 from almoner.campaign.file.spec import Spec
 from almoner.checks import LARGEST_AMOUNT
-from almoner.compiled import Floats, Ints
+from almoner.compiled import Floats
 from almoner.errors import InputError
 from almoner.tables.labels import NOT_AVAILABLE, Aliases, is_missing, label_key
 
@@ -152,8 +159,8 @@ class Records:
     def read_table_keys(self, table: "Table") -> list[str | None]:
         """`read_keys` for each row, or None for each if there are no such fields."""
         for name in self._yes_or_no:
-            _flag_column(table, name)
-        columns = [_key_column(table, name, needed) for name, needed in self.key_fields.items()]
+            flag_column(table, name)
+        columns = [key_column(table, name, needed) for name, needed in self.key_fields.items()]
         keyed = (
             dict(zip(self.key_fields, keys, strict=True)) for keys in zip(*columns, strict=True)
         )
@@ -179,11 +186,11 @@ class Records:
                 raise InputError(f"{table.where(index)}, {problem}")
         for name in self.flags:
             known = table.has(name) or not past
-            codes = _flag_column(table, name) if known else np.ones(len(table), np.int64)
+            codes = flag_column(table, name) if known else np.ones(len(table), np.int64)
             next(columns)[:], rows.unset[name] = codes == 1, int((codes == NO_LEVEL).sum())
         if self.unit:
             known = table.has(self.unit) or not past
-            keys = _key_column(table, self.unit, not past) if known else [None] * len(table)
+            keys = key_column(table, self.unit, not past) if known else [None] * len(table)
             hashes = {key: unit_hash(key) if key else 0.0 for key in set(keys)}
             next(columns)[:] = [hashes[key] for key in keys]
         for name, labels in self.levels:
@@ -300,24 +307,6 @@ class Records:
 
 def _as_json(keys: Mapping[str, str | None]) -> str:
     return msgspec.json.encode(keys).decode()
-
-
-def _flag_column(table: "Table", name: str) -> Ints:
-    codes = table.codes(name, NO_OR_YES, aliased=True)
-    for index in np.flatnonzero(codes == UNDECLARED)[:1]:
-        value = table.take([index]).texts(name)[0]
-        raise InputError(f"{table.where(index)}, {bad_flag(name, value)}")
-    return codes
-
-
-def _key_column(table: "Table", name: str, needed: bool) -> list[str | None]:
-    keys: list[str | None] = []
-    texts = table.identifiers(name)
-    try:
-        keys.extend(read_key(name, text, needed) for text in texts)
-    except InputError as error:
-        raise InputError(f"{table.where(len(keys))}, {error}") from None
-    return keys
 
 
 def _field(record: Any, name: str) -> Any:

@@ -4,7 +4,7 @@ import difflib
 import math
 import re
 import reprlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Integral, Real
@@ -13,6 +13,7 @@ from typing import Any, NoReturn, TypeVar
 import msgspec
 
 from almoner.errors import InputError
+from almoner.tables.labels import label_key
 
 MAX_DEPTH = 16
 # Shares and probabilities are written rounded. The 1e-9 lets 0.33 + 0.33 + 0.33 through.
@@ -155,6 +156,19 @@ class Node:
     def _check_size(self, size: int, limit: int | None) -> None:
         if limit is not None and size > limit:
             self.refuse(f"has {size:,} entries; keep at most {limit:,}")
+
+
+def optional_column(node: Node) -> str | None:
+    return node.text(COLUMN) if node.given else None
+
+
+def check_distinct(labels: Iterable[tuple[str, Node]]) -> None:
+    seen: dict[object, str] = {}
+    for name, node in labels:
+        key = label_key(name)
+        if key in seen:
+            node.refuse(f"data cannot tell {name!r} from {seen[key]!r}; rename or remove one")
+        seen[key] = name
 
 
 def as_key(name: str) -> str:

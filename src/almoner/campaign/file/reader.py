@@ -2,19 +2,28 @@
 
 import math
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Literal
 
-from almoner.campaign.file.budgets import AMOUNT, check_budget, read_budgets
+from almoner.campaign.file.arms import read_arms, read_value
+from almoner.campaign.file.budgets import check_budget, read_budgets
 from almoner.campaign.file.floors import check_floors
 from almoner.campaign.file.limits import read_limits
 from almoner.campaign.file.log import read_log_columns
-from almoner.campaign.file.node import ABOVE_ZERO, COLUMN, ROUNDING, Node, as_key, listing, suggest
+from almoner.campaign.file.node import (
+    ABOVE_ZERO,
+    COLUMN,
+    ROUNDING,
+    Node,
+    check_distinct,
+    listing,
+    optional_column,
+    suggest,
+)
 from almoner.campaign.file.spec import (
     VECTOR_COLUMNS,
     Arm,
     Better,
-    Cost,
     Fairness,
     Feature,
     Reward,
@@ -26,20 +35,15 @@ from almoner.campaign.file.toml import load_toml
 from almoner.tables.labels import label_key
 
 MAX_HORIZON = 10**12
-MAX_ARMS = 1_000
 MAX_ENCODED_FEATURES = 500
 MAX_VECTOR = 4_096
-MAX_ARM_FEATURES = 64
 MAX_GROUPS = 100
 
 _BELOW_ONE = math.nextafter(1, 0)
-_LARGEST = 1e100
+
 
 _KINDS: tuple[Literal["binary", "number"], ...] = ("binary", "number")
 _DIRECTIONS: tuple[Better, ...] = ("higher", "lower")
-_PAYMENTS: tuple[Literal["on_success"], ...] = ("on_success",)
-_COST_FORMS = ({"amount"}, {"amount", "paid"}, {"field"}, {"field", "paid"})
-_BILL_FORMS = ({"max"}, {"max", "reported"})
 
 
 def read_spec(source: str | os.PathLike[str] | Mapping[Any, Any] | Spec) -> Spec:
@@ -54,12 +58,12 @@ def read_spec(source: str | os.PathLike[str] | Mapping[Any, Any] | Spec) -> Spec
     reward = _reward(top["reward"])
     features = _features(top["features"])
     budgets = read_budgets(top["budgets"])
-    arms = _arms(top["arms"], budgets, reward)
+    arms = read_arms(top["arms"], budgets, reward)
     spec = Spec(
         horizon=_horizon(top["horizon"]) if top["horizon"].given else None,
         seed=_seed(root),
-        id=_optional_column(top["id"]),
-        unit=_optional_column(top["unit"]),
+        id=optional_column(top["id"]),
+        unit=optional_column(top["unit"]),
         holdout=_holdout(top["holdout"]),
         timezone=read_zone(top["timezone"]) if top["timezone"].given else None,
         start=read_moment(top["start"]) if top["start"].given else None,
@@ -103,10 +107,6 @@ def _wait(node: Node, reward: Reward) -> Wait:
     return Wait(**lengths, reward=assumed.number("the reward of a decision with no outcome"))
 
 
-def _optional_column(node: Node) -> str | None:
-    return node.text(COLUMN) if node.given else None
-
-
 def _range(node: Node) -> tuple[float, float]:
     wanted = "[low, high] with low below high"
     ends = [end.number("a number") for end in node.items(wanted)]
@@ -117,34 +117,18 @@ def _range(node: Node) -> tuple[float, float]:
     return ends[0], ends[1]
 
 
-def _check_distinct(labels: Iterable[tuple[str, Node]]) -> None:
-    seen: dict[object, str] = {}
-    for name, node in labels:
-        key = label_key(name)
-        if key in seen:
-            node.refuse(f"data cannot tell {name!r} from {seen[key]!r}; rename or remove one")
-        seen[key] = name
-
-
 def _reward(node: Node) -> Reward:
     keys = node.fields(Reward, 'a table such as { kind = "binary" }')
     kind = keys["kind"].one_of(_KINDS)
     if kind == "binary" and keys["range"].given:
         keys["range"].refuse('a binary reward has no range; remove it, or set kind = "number"')
     return Reward(
-        field=_optional_column(keys["field"]) or "reward",
+        field=optional_column(keys["field"]) or "reward",
         kind=kind,
         range=_range(keys["range"]) if kind == "number" else None,
-        value=_value(keys["value"]),
+        value=read_value(keys["value"]),
         better=keys["better"].one_of(_DIRECTIONS) if keys["better"].given else "higher",
     )
-
-
-def _value(node: Node) -> str | float | None:
-    wanted = "a field's name, or a number of 0 or more"
-    if not node.given:
-        return None
-    return node.text(wanted) if isinstance(node.value, str) else node.number(wanted, 0, _LARGEST)
 
 
 def _features(node: Node) -> dict[str, Feature]:
@@ -171,101 +155,8 @@ def _feature(node: Node) -> Feature:
     if not items:
         keys["levels"].expected("at least one level")
     levels = tuple(item.name() for item in items)
-    _check_distinct(zip(levels, items, strict=True))
+    check_distinct(zip(levels, items, strict=True))
     return Feature(levels=levels)
-
-
-def _arms(node: Node, budgets: Collection[str], reward: Reward) -> dict[str, Arm]:
-    nodes = node.table("a table for each arm, such as [arms.nothing]", MAX_ARMS)
-    if len(nodes) < 2:
-        node.refuse("give at least two arms, the fallback first, each as [arms.NAME]")
-    _check_distinct(nodes.items())
-    arms = {name: _arm(arm, budgets, reward) for name, arm in nodes.items()}
-    _check_arm_features(node, arms)
-    name, fallback = next(iter(arms.items()))
-    if fallback.retired:
-        node.at(name, "retired").refuse("the first arm is the fallback, and cannot be retired")
-    if fallback.only_if:
-        node.at(name, "only_if").refuse("the first arm is the fallback, which anyone may be given")
-    return arms
-
-
-def _arm(node: Node, budgets: Collection[str], reward: Reward) -> Arm:
-    example = f"cost.{as_key(next(iter(budgets), 'cash'))} = 5"
-    keys = node.fields(Arm, f"a table, empty or such as {{ {example} }}")
-    costs = keys["cost"].table(f"a cost for each budget, such as {example}")
-    for budget, cost in costs.items():
-        check_budget(cost, budget, budgets)
-    features = keys["features"].table('a table such as { discount = 0.1, kind = "food" }')
-    return Arm(
-        cost={budget: _cost(cost, reward) for budget, cost in costs.items()},
-        retired=keys["retired"].flag(),
-        only_if=_only_if(keys["only_if"]),
-        features={name: _arm_feature(feature) for name, feature in features.items()},
-        value=_value(keys["value"]),
-    )
-
-
-def _only_if(node: Node) -> str | None:
-    field = _optional_column(node)
-    if field and field.lower().startswith(("not ", "!", "~")):
-        node.refuse("names a field, with no `not`; add one that is yes where the arm may be given")
-    return field
-
-
-def _arm_feature(node: Node) -> bool | float | str:
-    wanted, value = "a number, text, true or false", node.plain()
-    if isinstance(value, bool):
-        return value
-    return node.text(wanted) if isinstance(value, str) else node.number(wanted, -_LARGEST, _LARGEST)
-
-
-def _check_arm_features(node: Node, arms: Mapping[str, Arm]) -> None:
-    """The fallback's are ignored, since every effect is measured from it."""
-    first: dict[str, tuple[str, bool]] = {}
-    columns = set[tuple[str, str]]()
-    for name, arm in list(arms.items())[1:]:
-        for feature, value in arm.features.items():
-            text = isinstance(value, str)
-            other, was_text = first.setdefault(feature, (name, text))
-            if text != was_text:
-                node.at(name, "features", feature).refuse(
-                    f"is text for only one of {other!r} and {name!r}; write both alike"
-                )
-            columns.add((feature, label_key(value) if text else ""))
-    if len(columns) > MAX_ARM_FEATURES:
-        node.refuse(
-            f"their features have {len(columns):,} numbers and different texts; "
-            f"keep at most {MAX_ARM_FEATURES}"
-        )
-
-
-def _cost(node: Node, reward: Reward) -> Cost:
-    if not node.is_table:
-        return Cost(amount=node.number(f'{AMOUNT}, or a table such as {{ field = "fare" }}', 0))
-    keys = node.fields(Cost, "a table")
-    given = {name for name, key in keys.items() if key.given}
-    if given not in _COST_FORMS + _BILL_FORMS:
-        node.refuse(
-            f"has {' and '.join(sorted(given)) or 'no keys'}; "
-            "give { amount }, { amount, paid }, { field }, { field, paid }, { max } or "
-            "{ max, reported }"
-        )
-    if "paid" in given and reward.kind != "binary":
-        keys["paid"].refuse('needs reward.kind = "binary"; otherwise use { max, reported }')
-    return Cost(
-        amount=keys["amount"].number(AMOUNT, 0) if "amount" in given else None,
-        field=_optional_column(keys["field"]),
-        paid=keys["paid"].one_of(_PAYMENTS) if "paid" in given else None,
-        max=_maximum(keys["max"]) if "max" in given else None,
-        reported=_optional_column(keys["reported"]),
-    )
-
-
-def _maximum(node: Node) -> float | str:
-    wanted = f"{AMOUNT}, or a field's name"
-    named = isinstance(node.value, str) and not node.value.replace(".", "").strip().isdecimal()
-    return node.text(wanted) if named else node.number(wanted, 0)
 
 
 def _rules(
@@ -300,7 +191,7 @@ def _shares(node: Node, levels: tuple[str, ...] | None) -> dict[str, float]:
     groups = node.table(wanted, MAX_GROUPS)
     if len(groups) < 2:
         node.expected(wanted)
-    _check_distinct(groups.items())
+    check_distinct(groups.items())
     if levels is not None:
         unmatched = {label_key(level): level for level in levels}
         for name, group in groups.items():

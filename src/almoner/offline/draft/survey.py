@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from almoner.campaign.file.arms import MAX_ARMS
 from almoner.campaign.file.node import suggest
-from almoner.campaign.file.reader import MAX_ARMS, MAX_GROUPS
+from almoner.campaign.file.reader import MAX_GROUPS
 from almoner.errors import InputError
 from almoner.offline.draft.columns import Column, describe, labels_of
 from almoner.offline.draft.dependence import Leaks

@@ -120,3 +120,10 @@ def test_cancelled_no_shows_count_as_first_assigned(settings, export):
     lower = settings | {"reward": settings["reward"] | {"better": "lower"}}
     with pytest.raises(al.InputError, match="cancelled more often"):
         read(lower, tidied)
+
+
+def test_a_fallback_that_is_cancelled_more_often_is_refused(settings, export):
+    some = pl.col("round") % 5 == 0
+    assert read(settings, marked(export, some, "cancelled")).reading.cancelled == ROWS // 5
+    with pytest.raises(al.InputError, match="'nothing' was cancelled more often"):
+        read(settings, marked(export, some & (pl.col("given") == "nothing"), "cancelled"))

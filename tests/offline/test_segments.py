@@ -88,7 +88,17 @@ def test_rules_survive_json_and_are_scored_on_another_log(found):
     }
     low, high = al.evaluate(mailing(), log, again).reward.doubly_robust.interval
     assert low < 0.2 + 0.28 * 0.4 < high
-    assert "flatters them" in al.evaluate(mailing(), voters(), found).warnings[0]
+
+
+def test_on_their_own_log_rules_are_scored_by_the_rows_that_did_not_choose_them(found):
+    scored = al.evaluate(mailing(), voters(), found, against="nothing")
+    assert f"only the {found.judged_rows:,} rows" in scored.warnings[0]
+    assert scored.difference.reward.value == pytest.approx(found.lift["fallback"].value, abs=0.003)
+    parity = mailing(
+        fairness=[{"budget": "cash", "by": "voted", "shares": {"no": 0.5, "yes": 0.5}}]
+    )
+    groups = al.evaluate(parity, voters(), against=found).fairness[0].groups
+    assert groups["no"].share == pytest.approx(0.5, abs=0.03)
 
 
 def test_rules_that_do_not_mix_give_names():

@@ -70,9 +70,7 @@ def budget_rows(result: "Frontier", name: str) -> TableRows:
 def tolerance_rows(result: "Frontier", index: int) -> TableRows:
     return [
         {
-            "tolerance": rough_money(step.tolerance)
-            if math.isfinite(step.tolerance)
-            else "no rule",
+            "tolerance": money(step.tolerance) if math.isfinite(step.tolerance) else "no rule",
             "gap": rough_money(step.point.fairness[index].gap),
             "reward": level(step.point.reward, result.rate),
             "reward given up": change(step.cost, result.rate),

@@ -15,7 +15,7 @@ class ByGroup:
 
     def __init__(self, fit: CrossFit, index: int) -> None:
         self.fit, self.index, self.parity = fit, index, fit.state.policy.parity[index]
-        self.groups = fit.log.groups[:, index].astype(np.int64)
+        self.groups = fit.groups[:, index]
         self.members = [np.flatnonzero(self.groups == g) for g in range(len(self.parity.shares))]
         self.evidence = [fit.earnings.among(rows) for rows in self.members]
 

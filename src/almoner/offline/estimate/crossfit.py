@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from msgspec.structs import replace
@@ -16,7 +16,7 @@ from almoner.budget.rules.parity import Parity
 from almoner.campaign.file import read_spec
 from almoner.campaign.file.spec import direction
 from almoner.models.request import Request
-from almoner.offline.estimate.estimators import Floats, certain
+from almoner.offline.estimate.estimators import Floats, Ints, certain
 from almoner.offline.estimate.evidence import evidence_of
 from almoner.offline.estimate.lottery import ArmMeans, held_out_means, lottery, sizes
 from almoner.offline.kernels import fit_and_predict, subtract_prices
@@ -87,7 +87,7 @@ class CrossFit:
                 self.rewards,
                 self.costs,
             )
-        self._groups = log.groups.astype(np.int64)
+        self.groups = log.groups.astype(np.int64)
         self._noise = random.uniform(-_JITTER, _JITTER, self.rewards.shape)
         self.earnings = evidence_of(log, log.rewards, self.rewards)
         self.spending = [
@@ -108,7 +108,7 @@ class CrossFit:
         for fold in self.folds:
             costs, caps = self.pooled.with_limits(fold, self.costs[fold], terms.budgets)
             constraints = Constraints(caps, parity, horizon=1)
-            groups = np.ascontiguousarray(self._groups[fold][:, binding])
+            groups = np.ascontiguousarray(self.groups[fold][:, binding])
             scores = self.sign * (self.rewards[fold] - self.rewards[fold, :1])
             scores += self._noise[fold] * (np.abs(scores).mean() or 1.0)
             scores = np.where(open[fold], scores - self.costs[fold] @ least, -np.inf)
@@ -153,7 +153,20 @@ class CrossFit:
         return lottery(self.state, self.pooled.open, self.folds, self._arm_means, budgets)
 
     def always(self, arm: int) -> Floats:
-        return certain(np.full(len(self.log), arm), self.rewards.shape[1])
+        return certain(np.full(len(self.rewards), arm), self.rewards.shape[1])
+
+    def among(self, rows: Ints) -> Self:
+        """For scoring policies on these rows alone, which are in order. It can learn no more."""
+        part = copy(self)
+        part.rewards, part.costs, part.groups = (
+            self.rewards[rows],
+            self.costs[rows],
+            self.groups[rows],
+        )
+        part.earnings = self.earnings.among(rows)
+        part.spending = [evidence.among(rows) for evidence in self.spending]
+        part.folds = [np.flatnonzero(np.isin(rows, fold)) for fold in self.folds]
+        return part
 
     def check_tried(self, policy: Floats) -> None:
         for arm in np.flatnonzero(policy.mean(axis=0) > _NEEDED).tolist():

@@ -17,12 +17,12 @@ from almoner.offline.estimate.given import probabilities
 from almoner.offline.groups import Rule, is_rate
 from almoner.offline.logs.joined import sources_of
 from almoner.offline.logs.log import Reading
+from almoner.offline.segments.result import Segments
 from almoner.tables.read import read_table
 
 _SEEN = "If this campaign learned from these same rows, the estimate flatters it."
-_CHOSEN = (
-    "If these rules were chosen on this log, the estimate flatters them; go by their own lift."
-)
+_CHOSEN = "If these rules were chosen on any of these same rows, the estimate flatters them."
+_JUDGED = "The rules were chosen on this log, so only the {:,} rows that had no part in that count."
 
 
 class Difference(Struct, frozen=True):
@@ -75,8 +75,6 @@ def judge(fit: CrossFit, policy: Any, against: Any, log: Any) -> Evaluation:
     """`log` is the log as the user gave it, for its labels."""
     spec = fit.spec
     warnings = fit.warnings + [_SEEN] * any(isinstance(p, Campaign) for p in (policy, against))
-    if any(getattr(p, "log", None) == fit.log.reading for p in (policy, against)):
-        warnings.append(_CHOSEN)
     blind = None
     if policy is None:
         (chances, prices), blind = fit.learn(), fit.blind(fit.own.budgets)
@@ -84,6 +82,15 @@ def judge(fit: CrossFit, policy: Any, against: Any, log: Any) -> Evaluation:
     else:
         chances = probabilities(fit, policy, log)
     rival = None if against is None else probabilities(fit, against, log)
+    judged = np.ones(len(chances), np.bool_)
+    for rules in policy, against:
+        if isinstance(rules, Segments) and rules.split is not None:
+            judged &= rules.split.judged(fit.log)
+            warnings += [_CHOSEN] * bool(judged.all())
+    if not judged.all():
+        warnings.append(_JUDGED.format(judged.sum()))
+        fit, chances = fit.among(np.flatnonzero(judged)), chances[judged]
+        rival, blind = (None if other is None else other[judged] for other in (rival, blind))
     spending = dict(zip(spec.budgets, fit.spending, strict=True))
     with fit.log.named():
         fit.check_tried(chances)

@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 from almoner.campaign.batches.sheets import STATUS
 from almoner.campaign.file.spec import Spec
 from almoner.errors import InputError
-from almoner.offline.draft.dependence import differs_by_arm
 from almoner.offline.estimate.estimators import BEYOND_CHANCE, Floats, Ints
 from almoner.tables.table import Table
 
@@ -57,39 +56,49 @@ def too_recent(table: Table, spec: Spec) -> NDArray[np.bool_]:
 
 
 def check_unreported(table: Table, spec: Spec, arms: Ints, old: NDArray[np.bool_]) -> None:
-    """Old decisions with no outcome are left out, which is fair only if the arm had no part in it.
-
-    If it had none, those decisions drew each arm about as often as their chances say.
-    """
-    rows = np.flatnonzero(_standing(table, "waiting") & old & (arms >= 0))
-    if not len(rows) or (chances := every_chance(table.take(rows), spec)) is None:
-        return
-    excess = np.nansum((arms[rows, None] == np.arange(len(spec.arms))) - chances, axis=0)
-    beyond = excess / (np.sqrt(np.nansum(chances * (1 - chances), axis=0)) + 1)
-    if beyond.max() > BEYOND_CHANCE:
+    """Old decisions with no outcome are left out: fair only if the arm had no part in that."""
+    if overdrawn := _overdrawn(table, spec, arms, _standing(table, "waiting") & old):
         raise InputError(
-            f"{table.name}: outcomes go unreported more often after "
-            f"{list(spec.arms)[beyond.argmax()]!r}, so those rows cannot be left out; "
-            "report them, or add [wait] to say what silence means"
+            f"{table.name}: outcomes go unreported more often after {overdrawn[0]!r}, so those "
+            "rows cannot be left out; report them, or add [wait] to say what silence means"
         )
 
 
 def count_cancelled(table: Table, spec: Spec, arms: Ints, outcomes: Floats) -> int:
     """Give cancelled decisions the outcome of silence, and return how many there were.
 
-    Leaving them out would flatter an arm whose no-shows are cancelled.
+    Leaving them out would flatter an arm whose no-shows are cancelled. They may be uneven only
+    where this cannot flatter help: silence is the worst outcome, and the fallback has no excess.
     """
     cancelled = _standing(table, "cancelled") & np.isnan(outcomes)
-    from_zero = spec.reward.better == "higher" and (spec.reward.range or (0, 1))[0] == 0
-    if spec.wait is not None or from_zero:
-        outcomes[cancelled] = spec.wait.reward if spec.wait else 0.0
-        return int(cancelled.sum())
-    if cancelled.any() and differs_by_arm(cancelled.astype(np.int64), arms):
+    silence, lowest = spec.wait.reward if spec.wait else 0.0, (spec.reward.range or (0, 1))[0]
+    worst = spec.reward.better == "higher" and silence <= lowest
+    overdrawn = _overdrawn(table, spec, arms, cancelled)
+    if next(iter(spec.arms)) in overdrawn or (overdrawn and not worst):
         raise InputError(
-            f"{table.name}: some arms were cancelled more often than others, so those rows cannot "
-            f"be left out; fill in their {spec.reward.field}, or set reward under [wait]"
+            f"{table.name}: {overdrawn[0]!r} was cancelled more often than other arms, which "
+            f"could pass for an effect; fill in the {spec.reward.field} of those rows"
         )
-    return 0
+    if spec.wait is None and not worst:
+        return 0
+    outcomes[cancelled] = silence
+    return int(cancelled.sum())
+
+
+def _overdrawn(table: Table, spec: Spec, arms: Ints, among: NDArray[np.bool_]) -> list[str]:
+    """The arms that these rows drew more often than their chances explain.
+
+    A row that does not give its chances is taken to have had the arms' shares of the log.
+    """
+    rows = np.flatnonzero(among & (arms >= 0))
+    if not len(rows):
+        return []
+    shares = np.bincount(arms[arms >= 0], minlength=len(spec.arms)) / (arms >= 0).sum()
+    said = every_chance(table.take(rows), spec)
+    chances = np.tile(shares, (len(rows), 1)) if said is None else np.where(said >= 0, said, shares)
+    excess = np.bincount(arms[rows], minlength=len(shares)) - chances.sum(axis=0)
+    noise = np.sqrt((chances * (1 - chances)).sum(axis=0)) + 1
+    return [name for name, z in zip(spec.arms, excess / noise, strict=True) if z > BEYOND_CHANCE]
 
 
 def _standing(table: Table, standing: str) -> NDArray[np.bool_]:

@@ -1,6 +1,7 @@
 """A log of past decisions in a campaign's terms, and what became of its rows."""
 
 import math
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -87,6 +88,13 @@ class Log:
     def unit_size(self) -> float:
         """The size of the average row's unit."""
         return float(np.bincount(self.units)[self.units].mean())
+
+    @property
+    def digest(self) -> int:
+        """The same for the same arms, outcomes and units in the same order."""
+        return zlib.crc32(
+            np.concatenate([self.arms, self.outcomes, self.units], dtype=np.float64).tobytes()
+        )
 
     @contextmanager
     def named(self) -> Iterator[None]:

@@ -32,7 +32,8 @@ class Account:
         self.chosen = forecast(chooser, people, allowance)
         self.full = self.chosen if self.same else forecast(full, people, allowance)
 
-    def run(self, most: int, random: np.random.Generator, warnings: list[str]) -> Segments:
+    def run(self, most: int, seed: int, warnings: list[str]) -> Segments:
+        random = np.random.default_rng([seed, 2])
         spec, full, judge = self.spec, self.full, self.judge
         horizon, totals, _ = self.allowance
         found = distil(self.fields, self.chosen, most, random)
@@ -68,6 +69,7 @@ class Account:
             len(judge.rows) if judge else 0,
             judge.log.reading if judge else None,
             warnings + self._caveats(found),
+            judge.split if judge else None,
         )
 
     def _caveats(self, found: Distilled) -> list[str]:

@@ -16,8 +16,7 @@ from almoner.offline.estimate.evidence import evidence_of
 from almoner.offline.kernels import fit_and_predict
 from almoner.offline.logs.log import Log
 from almoner.offline.logs.units import FEWEST_UNITS, check_units
-
-_ONE_JUDGED_IN = 3
+from almoner.offline.segments.split import Split
 
 
 def predict(state: State, rows: Floats) -> tuple[Floats, Floats]:
@@ -37,10 +36,11 @@ class Judge:
     A policy has a row for each of some people, among whom the log's rows are at `places`.
     """
 
-    def __init__(self, state: State, log: Log, places: Ints, random: np.random.Generator) -> None:
+    def __init__(self, state: State, log: Log, places: Ints, seed: int) -> None:
         with log.named():
             check_units(log.units, state.spec)
-        judged = random.permutation(log.units.max() + 1)[log.units] % _ONE_JUDGED_IN == 0
+        self.split, random = Split(log.digest, seed), np.random.default_rng([seed, 1])
+        judged = self.split.judged(log)
         self.log, self.rows = log, np.flatnonzero(judged)
         self.places = places[self.rows]
         taught = np.flatnonzero(~judged & (log.arms >= 0))

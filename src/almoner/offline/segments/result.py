@@ -14,6 +14,7 @@ from almoner.offline.logs.log import Reading
 from almoner.offline.openings import or_fallback
 from almoner.offline.segments.conditions import Condition
 from almoner.offline.segments.search import first_match
+from almoner.offline.segments.split import Split
 from almoner.tables.read import read_table
 from almoner.tables.table import Table
 
@@ -82,6 +83,7 @@ class Segments(Struct, frozen=True):
     judged_rows: int
     log: Reading | None
     warnings: list[str]
+    split: Split | None  # Lets `evaluate` keep to the judged rows, if it is given the same log.
 
     def __repr__(self) -> str:
         from almoner.report.segments import segments_text

@@ -38,15 +38,15 @@ def segments(
     campaign's, draws those.
     """
     spec = replace(read_spec(getattr(campaign, "spec", campaign)), policy=None)
-    most, random = _options(spec, rules, seed)
+    most, seed = _options(spec, rules, seed)
     pooled = Pooled(spec, log)
     state, read = pooled.state, pooled.log
     _check_size(state, len(read))
     read.check_every_arm(spec)
     allowance = Allowance(state.spec.horizon or len(read), state.spec.totals, pooled)
-    judge = Judge(state, read, np.arange(len(read)), random)
+    judge = Judge(state, read, np.arange(len(read)), seed)
     warnings = read.reading.warnings + pooled.warnings
-    return Account(read.rows, allowance, state, state, judge).run(most, random, warnings)
+    return Account(read.rows, allowance, state, state, judge).run(most, seed, warnings)
 
 
 def live_segments(
@@ -57,7 +57,7 @@ def live_segments(
     The twin learns the same warm starts, the `past`, and two thirds of the export. Where the
     export can measure nothing, there is nothing to keep from the model, and the rules are its own.
     """
-    most, random = _options(now.spec, rules, seed)
+    most, seed = _options(now.spec, rules, seed)
     # Decisions from before a cost, a value, a unit or a group was declared cannot be read.
     needed = {field for role, field in now.records.columns if role.startswith(_NEEDED_ROLES)}
     table = read_table(export.drop_nulls(list(needed)) if needed else export)
@@ -72,17 +72,18 @@ def live_segments(
     try:
         log = read_log(now, table)
         twin = replay(State(now.versions), [past])
-        judge = Judge(twin, log, np.flatnonzero(log.kept), random)
+        judge = Judge(twin, log, np.flatnonzero(log.kept), seed)
     except InputError as error:
         return Account(people, allowance, now, now, None).run(
-            most, random, [f"No lift is given: {error}."]
+            most, seed, [f"No lift is given: {error}."]
         )
-    return Account(people, allowance, twin, now, judge).run(most, random, log.reading.warnings)
+    return Account(people, allowance, twin, now, judge).run(most, seed, log.reading.warnings)
 
 
-def _options(spec: Spec, rules: int, seed: int | None) -> tuple[int, np.random.Generator]:
-    random = np.random.default_rng(spec.seed if seed is None else checks.seed(seed))
-    return checks.whole("rules", rules, 1, MOST_RULES), random
+def _options(spec: Spec, rules: int, seed: int | None) -> tuple[int, int]:
+    seed = spec.seed if seed is None else checks.seed(seed)
+    seed = int(np.random.default_rng().integers(2**32)) if seed is None else seed
+    return checks.whole("rules", rules, 1, MOST_RULES), seed
 
 
 def _check_size(state: State, rows: int) -> None:

@@ -108,6 +108,21 @@ def test_outcomes_that_never_come_do_not_hide_those_still_coming(settings, expor
     assert log.rewards.mean() == pytest.approx(export["came"].mean(), abs=0.01)
 
 
+def test_decisions_that_expired_before_their_slow_successes_came_do_not_count(settings, export):
+    slow = (pl.col("came") == 1) & (pl.col("round") % 2 == 0)
+    overdue = slow & (pl.col("round") > 9000)
+    expired = export.with_columns(
+        status=pl.when(overdue)
+        .then(pl.lit("expired"))
+        .when(slow)
+        .then(pl.lit("late"))
+        .otherwise("status"),
+        came=pl.when(overdue).then(0).otherwise("came"),
+    )
+    log = read(settings | {"wait": {"days": 7, "reward": 0}}, expired)
+    assert log.reading.too_recent == pytest.approx(3000, abs=300)
+
+
 def test_failures_of_one_arm_that_go_unreported_are_refused(settings, export):
     hidden = (pl.col("given") != "nothing") & (pl.col("came") == 0)
     with pytest.raises(al.InputError, match="go unreported more often after"):

@@ -118,7 +118,7 @@ def read_status(state: State, tallies: Tallies, now: float) -> Status:
     movements, notes = find_movements(state), _notes(budgets, fairness)
     notes += [note for _, note in limited if note] + remarks_on_dates(state.spec, now)
     notes += [note for j in slow if (note := _why_slow(state, j, budgets, fairness, limits))]
-    plain = state.spec.reward.kind == "binary" and not state.spec.valued
+    plain = state.spec.is_rate
     if (
         plain
         and state.spec.wait is None

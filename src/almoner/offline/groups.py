@@ -33,11 +33,6 @@ class Rule(Struct, frozen=True):
     groups: dict[str, Group]
 
 
-def is_rate(spec: Spec) -> bool:
-    """Whether a mean reward is a share of people."""
-    return spec.reward.kind == "binary" and not spec.valued
-
-
 def arm_shares(spec: Spec, counts: Floats) -> dict[str, float]:
     return dict(zip(spec.arms, (counts / counts.sum()).tolist(), strict=True))
 

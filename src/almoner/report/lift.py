@@ -1,15 +1,14 @@
 """A live campaign's reward and lift, as sentences and table rows."""
 
 import math
-from typing import Any
 
 from almoner.campaign.fairness import FairnessStatus
 from almoner.campaign.file.spec import direction
 from almoner.campaign.lift.results import Figure, Lift, Period
 from almoner.campaign.status import Status
-from almoner.report.page import cell, rough_money
-
-TableRows = list[dict[str, Any]]
+from almoner.report.findings import TableRows, rounded
+from almoner.report.findings import mean as shown_mean
+from almoner.report.page import rough_money
 
 
 def findings(status: Status) -> list[str]:
@@ -109,7 +108,7 @@ def scaled(status: Status, lift: Lift | None) -> list[float]:
 
 
 def _results(status: Status, mean: float | None, lift: Lift | None) -> dict[str, str]:
-    shown = {"outcome": "" if mean is None else _reward(status, mean)}
+    shown = {"outcome": "" if mean is None else shown_mean(mean, status.rate)}
     if status.lift:
         shown[lift_label(status)] = _lift(status, lift) if lift else "no figure"
     return shown
@@ -117,14 +116,8 @@ def _results(status: Status, mean: float | None, lift: Lift | None) -> dict[str,
 
 def _level(status: Status, mean: float) -> str:
     if status.rate:
-        return f"“{status.reward_field}” is {_reward(status, mean)}"
-    return f"“{status.reward_field}” averages {_reward(status, mean)}"
-
-
-def _reward(status: Status, mean: float) -> str:
-    if status.rate:
-        return f"{mean:z.2%}" if abs(mean) < 0.02 else f"{mean:z.1%}"
-    return cell(mean)
+        return f"“{status.reward_field}” is {shown_mean(mean, status.rate)}"
+    return f"“{status.reward_field}” averages {shown_mean(mean, status.rate)}"
 
 
 def _lift(status: Status, lift: Lift) -> str:
@@ -136,11 +129,9 @@ def _scale(status: Status) -> int:
 
 
 def _rounded(figure: Figure | Lift, scale: int) -> list[str]:
-    """To the second digit of the interval's reach."""
-    low, high = figure.interval
-    reach = scale * (high - low) / 2
-    places = max(1 - math.floor(math.log10(reach)), 0) if 0 < reach < math.inf else 0
-    return [f"{scale * number:+z,.{places}f}" for number in (figure.estimate, low, high)]
+    low, high = (scale * end for end in figure.interval)
+    texts = (rounded(number, (low, high)) for number in (scale * figure.estimate, low, high))
+    return [text if text.startswith("-") else f"+{text}" for text in texts]
 
 
 def _days(period: Period) -> str:

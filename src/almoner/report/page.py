@@ -85,8 +85,8 @@ class Page:
 
 
 def money(amount: float) -> str:
-    """Money keeps its cents, however large it is."""
-    return f"{amount:,.2f}".removesuffix(".00") if abs(amount) >= 1 else f"{amount:.4g}"
+    """Money keeps its cents, however large it is. Small amounts keep two digits."""
+    return f"{amount:,.2f}".removesuffix(".00") if abs(amount) >= 0.1 else f"{amount:z.2g}"
 
 
 def rough_money(amount: float) -> str:

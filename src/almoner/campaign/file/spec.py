@@ -212,6 +212,11 @@ class Spec(Struct, frozen=True, kw_only=True):
     def valued(self) -> bool:
         return any(value != 1 for value in self.values.values())
 
+    @property
+    def is_rate(self) -> bool:
+        """Whether a mean reward is a share of people."""
+        return self.reward.kind == "binary" and not self.valued
+
 
 def direction(better: Better) -> int:
     """The sign that turns a change of reward into an improvement."""

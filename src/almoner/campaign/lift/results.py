@@ -105,11 +105,11 @@ class Results:
         self, slot: int = EVERYONE, cohorts: slice | None = None
     ) -> tuple[Lift, None] | tuple[None, str]:
         """The lift, or why there is none."""
-        if not self._cohorts.holdouts.any():
-            return None, "nobody is held out; set a holdout to measure it"
         if not self.counted:
             late = ", as reports still come for the oldest" if math.isinf(self._patience) else ""
             return None, f"no decision is old enough to have its outcome{late}"
+        if not self._cohorts.holdouts.any():
+            return None, "nobody is held out; set a holdout to measure it"
         tallies, cells = (table[cohorts or self._mature, slot] for table in self._tables[2:])
         reward, middle = self._spec.reward, self._cohorts.middle
         span = reward.range or (0.0, 1.0)

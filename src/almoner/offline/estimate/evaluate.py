@@ -14,7 +14,7 @@ from almoner.offline.estimate.crossfit import UNAFFORDABLE, CrossFit
 from almoner.offline.estimate.estimators import Estimate, Estimates, Floats, NoOverlap
 from almoner.offline.estimate.evidence import Evidence
 from almoner.offline.estimate.given import probabilities
-from almoner.offline.groups import Rule, is_rate
+from almoner.offline.groups import Rule
 from almoner.offline.logs.joined import sources_of
 from almoner.offline.logs.log import Reading
 from almoner.offline.segments.result import Segments
@@ -109,7 +109,7 @@ def judge(fit: CrossFit, policy: Any, against: Any, log: Any) -> Evaluation:
         warnings,
         difference,
         [ByGroup(fit, i).describe(chances, t, blind) for i, t in enumerate(fit.own.tolerances)],
-        is_rate(spec),
+        spec.is_rate,
         spec.reward.better,
     )
 

@@ -21,7 +21,7 @@ from almoner.offline.estimate.curves import (
 )
 from almoner.offline.estimate.estimators import Estimate, Floats, NoOverlap, Scores
 from almoner.offline.estimate.evidence import LiveEvidence
-from almoner.offline.groups import arm_shares, is_rate
+from almoner.offline.groups import arm_shares
 
 SCALES = (0.0, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5, 2.0, 3.0, 4.0)
 # Tolerances tried besides the campaign's own, as shares of the gap that no rule would leave.
@@ -52,7 +52,7 @@ def frontier(
     """
     multiples = np.union1d(checks.array("scales", scales, (None,), 0.0, 1e6), [1.0]).tolist()
     fit = CrossFit(campaign, log, seed)
-    target = None if target is None else checked_target(target, is_rate(fit.spec))
+    target = None if target is None else checked_target(target, fit.spec.is_rate)
     result = trace(fit, multiples, _GAP_SHARES, progress)
     if target is None:
         return result
@@ -85,7 +85,7 @@ def trace(
         spec.reward.field,
         fit.log.reading,
         fit.warnings + [UNAFFORDABLE] * (not tracer.own.point.affordable),
-        is_rate(spec),
+        spec.is_rate,
         spec.reward.better,
     )
 

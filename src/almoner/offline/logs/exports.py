@@ -15,6 +15,8 @@ MARKS = ("round", "holdout")
 _TIME, _DAY = "decided_at", 86_400
 # Without [wait], this share more may go unreported than among the oldest decisions.
 _NEVER_REPORTED = 0.01
+# So many late outcomes tell their usual rate, and under this share of it they are still coming.
+_TELLING, _THINNER = 10, 0.85
 
 
 def export_columns(spec: Spec) -> list[str]:
@@ -66,8 +68,12 @@ def too_recent(table: Table, spec: Spec) -> NDArray[np.bool_]:
         oldest = waiting[: len(order) // 10 + 1]
         usual = oldest.mean() + 2 * oldest.std() / np.sqrt(len(oldest)) + _NEVER_REPORTED
     settled = np.append(0.0, (waiting - usual).cumsum()).argmin() if usual < 0.5 else 0
-    late: NDArray[np.bool_] = rounds > rounds[order[:settled]].max(initial=-np.inf)
-    return late
+    # Where outcomes come after the wait, the last to expire have not had theirs.
+    late = _standing(table, "late")[order[:settled]]
+    if (early := late[: len(late) // 3]).sum() >= _TELLING:
+        settled = np.append(0.0, (late - _THINNER * early.mean()).cumsum()).argmax()
+    recent: NDArray[np.bool_] = rounds > rounds[order[:settled]].max(initial=-np.inf)
+    return recent
 
 
 def check_unreported(table: Table, spec: Spec, arms: Ints, old: NDArray[np.bool_]) -> None:

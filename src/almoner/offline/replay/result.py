@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from almoner.campaign.file.spec import Better, direction
 from almoner.offline.estimate.estimators import Estimate
-from almoner.offline.groups import Rule, arm_shares, describe_rule, is_rate
+from almoner.offline.groups import Rule, arm_shares, describe_rule
 from almoner.offline.logs.log import Reading
 from almoner.offline.replay.run_errors import POLICIES, GroupErrors
 from almoner.offline.replay.tally import Tally
@@ -89,7 +89,7 @@ def summarise(
         reading = replace(reading, warnings=[*reading.warnings, warning])
     field, better = spec.reward.field, spec.reward.better
     return Replay(
-        policies, lift, spec.planned, spec.totals, field, reading, runs, better, is_rate(spec)
+        policies, lift, spec.planned, spec.totals, field, reading, runs, better, spec.is_rate
     )
 
 

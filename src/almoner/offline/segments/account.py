@@ -5,7 +5,6 @@ import numpy as np
 from almoner.campaign.state import State
 from almoner.compiled import Flags, Floats
 from almoner.offline.estimate.estimators import Estimate
-from almoner.offline.groups import is_rate
 from almoner.offline.openings import open_arms, or_fallback
 from almoner.offline.segments.conditions import Condition
 from almoner.offline.segments.distil import Distilled, distil
@@ -67,7 +66,7 @@ class Account:
                 if arm.only_if and not arm.retired
             },
             spec.reward.field,
-            is_rate(spec),
+            spec.is_rate,
             spec.reward.better,
             len(judge.rows) if judge else 0,
             judge.log.reading if judge else None,

@@ -9,7 +9,7 @@ from almoner.campaign.fairness import FairnessStatus
 from almoner.campaign.limits.status import LimitStatus
 from almoner.campaign.status import Status
 from almoner.report import lift, status_charts
-from almoner.report.lift import TableRows
+from almoner.report.findings import TableRows
 from almoner.report.page import Page, Section, money, rough_money
 
 # A cap is near from this share of it on.

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -426,7 +426,11 @@ def test_no_cap_is_passed_and_no_arm_with_room_is_closed(anywhere, monkeypatch):
     monkeypatch.setattr("almoner.campaign.ledger.sql.ledger._MOST_WORK", 0.01)
     examples = 5 if anywhere else 15
     limits = settings(
-        max_examples=examples, stateful_step_count=40, deadline=None, derandomize=True
+        max_examples=examples,
+        stateful_step_count=40,
+        deadline=None,
+        derandomize=True,
+        phases=[Phase.generate],
     )
     run_state_machine_as_test(lambda: Books(anywhere), settings=limits)
 

@@ -52,7 +52,11 @@ def test_arrays_go_by_position_so_contrary_labels_are_refused(log, rule):
     arms, chosen = (log["given"] != "nothing") * 1, (rule == "call") * 1
     with pytest.raises(al.InputError, match="policy and arms have different indexes"):
         al.estimate_value(arms, log["came"], log["chance"], chosen.sort_values())
-    arrays = arms.to_numpy(), log["came"].to_numpy(), np.where(arms, 2 / 3, 1 / 3)
+    arrays = (
+        arms.to_numpy(),
+        log["came"].to_numpy(),
+        log["chance"].to_numpy() * (1 + arms.to_numpy()),
+    )
     with pytest.raises(al.InputError, match="policy has an index that is out of order"):
         al.estimate_value(*arrays, chosen.sort_values())
     assert al.estimate_value(*arrays, chosen) == al.estimate_value(*arrays, chosen.to_numpy())

@@ -31,7 +31,7 @@ class AdaptiveCosts(LearnedCosts):
 
     model: Adaptive  # Its arms are the blocks.
     request: Request
-    forecasts: Floats  # Per block: fading sums of the bills, and of the multiples expected.
+    forecasts: Floats  # Per block: fading sums of the bills, and of what was expected of them.
 
     def __init__(
         self, max_costs: Floats, success_costs: Floats, n_features: int, slots: int
@@ -62,10 +62,6 @@ class AdaptiveCosts(LearnedCosts):
         table.x[:, 0, : sample.x.shape[1]] = sample.x[slots]
         shares = np.minimum(sample.outcomes[slots] * ratios[which], LARGEST_SHARE)
         self.model.update_many(table, Request(shape), ours[which], shares)
-        for index, block in enumerate(ours):
-            latest = shares[which == index][::-1]
-            weights = _KEPT ** np.arange(len(latest))
-            self.forecasts[block] = weights @ latest, weights.sum()
 
     @kernel(inline=True)
     def prepare(self, request: Request) -> None:
@@ -78,9 +74,9 @@ class AdaptiveCosts(LearnedCosts):
         if self.model.counts[block] == 0:
             return _GUESS
         # The requests that look cheapest are chosen, and so run dearer than they looked.
-        mean = self.model.totals[block] / (self.model.counts[block] + _HOPE)
-        bills, multiples = self.forecasts[block, 0], self.forecasts[block, 1]
-        return float(self._multiple(block) * (bills + _STEADYING * mean) / (multiples + _STEADYING))
+        bills, expected = self.forecasts[block, 0], self.forecasts[block, 1]
+        steadying = _STEADYING * self._mean(block) + 1e-300
+        return float(self._forecast(block) * (bills + steadying) / (expected + steadying))
 
     @kernel
     def stranded(self, budget: int) -> float:
@@ -93,8 +89,12 @@ class AdaptiveCosts(LearnedCosts):
         return total / billed
 
     @kernel(inline=True)
-    def _multiple(self, block: int) -> float:
-        return float(max(1.0 + self.model.centre[block], _LEAST))
+    def _mean(self, block: int) -> float:
+        return float(self.model.totals[block] / (self.model.counts[block] + _HOPE))
+
+    @kernel(inline=True)
+    def _forecast(self, block: int) -> float:
+        return float(self._mean(block) * max(1.0 + self.model.centre[block], _LEAST))
 
     @kernel
     def learn(self, request: Request, arm: int, budget: int, learned: float, bill: float) -> None:
@@ -104,14 +104,24 @@ class AdaptiveCosts(LearnedCosts):
         copy(request.x, self.request.x)
         share = min(bill / most, LARGEST_SHARE)
         if math.isnan(learned):
-            self.model.find_centres(self.request)
-            for i, amount in enumerate((share, self._multiple(block))):
-                self.forecasts[block, i] = _KEPT * self.forecasts[block, i] + amount
+            if self.model.counts[block]:
+                self.model.find_centres(self.request)
+                for i, amount in enumerate((share, self._forecast(block))):
+                    self.forecasts[block, i] = _KEPT * self.forecasts[block, i] + amount
             self.model.update(self.request, block, share)
             return
         sample, before = self.model.latest, min(learned / most, LARGEST_SHARE)
         slot = sample.match(self.request.x[0], block, before)
         if slot != ABSENT:
-            mended = self.forecasts[block, 0] + (share - before) * _KEPT ** sample.later_rows(slot)
-            self.forecasts[block, 0] = max(mended, 0.0)
+            self._mend_forecasts(block, share - before, sample.later_rows(slot))
         self.model.revise(self.request, block, before, share)
+
+    @kernel
+    def _mend_forecasts(self, block: int, change: float, later: int) -> None:
+        """A bill counts in its own right, and through the mean in each later one's forecast."""
+        count, forecasts, weight = self.model.counts[block], self.forecasts[block], 1.0
+        for age in range(later):
+            forecasts[1] += change * weight / (max(count - age - 1, 1) + _HOPE)
+            weight *= _KEPT
+        forecasts[0] = max(forecasts[0] + change * weight * (later < count - 1), 0.0)
+        forecasts[1] = max(forecasts[1], 0.0)

@@ -50,14 +50,10 @@ class ResolvedPrices(WindowPrices):
         if len(self.values) == 0:
             return
         self.remember(request)
-        if self._strayed(books, costs) or books.rounds >= self.next_solve:
+        if self.strayed(books, costs) or books.rounds >= self.next_solve:
             self.recall(books, scorer, random)
             books.allow(self.dual.allowances)
             self.reprice(books, scorer)
-            for budget in range(len(costs)):
-                self.plans[budget] = max(self.dual.allowances[budget], 0.0) * books.served_share
-                self.plans[budget] += books.held_out(budget)
-                self.excess[budget] = 0.0
             self.last_solve, self.next_solve = books.rounds, books.rounds + self._interval(books)
 
     @kernel
@@ -75,9 +71,13 @@ class ResolvedPrices(WindowPrices):
         for j in range(len(self.values)):
             priced |= self.values[j] > 0.0
         self.temperature = temperature if priced else 0.0
+        for budget in range(self.n_budgets):
+            self.plans[budget] = max(allowances[budget], 0.0) * books.served_share
+            self.plans[budget] += books.held_out(budget)
+            self.excess[budget] = 0.0
 
     @kernel(inline=True)
-    def _strayed(self, books: Books, costs: Floats) -> bool:
+    def strayed(self, books: Books, costs: Floats) -> bool:
         """Whether spending is further from its plan than chance explains: scores have moved."""
         since, strayed = books.rounds - self.last_solve, False
         for budget in range(len(costs)):

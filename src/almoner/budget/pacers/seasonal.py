@@ -18,8 +18,9 @@ from almoner.models.request import Request, Shape
 
 # The sample is thinned until it reaches this many hours back, and less again past the second.
 _REACH, _FARTHEST = 8 * 24.0, 11 * 24.0
-# Each decision or outcome has this many rows scored afresh, so all are within this many decisions.
-_RESCORED, _CYCLE = 6, 500
+# A solve scores this many rows afresh for each decision or outcome since the last; a slow model
+# scores fewer, and at most its effort's worth in so many decisions.
+_RESCORED, _CYCLE = 16, 500
 # Prices are solved at least and at most this often, and at once if an allowance moves this much.
 _SHORTEST, _LONGEST, _MOVED = 8.0, 400.0, 0.2
 # From one toll of a demand curve to the next.
@@ -40,7 +41,8 @@ class SeasonalPrices(ResolvedPrices):
     stride: float
     skipped: float
     cursor: int  # The last row to be scored afresh.
-    learned: int  # The outcomes that the model had seen by then.
+    learned: int  # The outcomes that the model had seen at the last solve.
+    aims: Floats  # Per budget: the allowance that the prices were solved for.
     seasons: Seasons
     weights: Scratch
     tolls: Scratch  # Per row and limit.
@@ -53,36 +55,37 @@ class SeasonalPrices(ResolvedPrices):
         self.counts, self.weights = np.zeros((2, len(self.scores)))
         self.stride, self.seasons, self.net = 1.0, Seasons(), np.zeros(shape.n_arms)
         self.tolls = np.zeros((len(self.scores), n_limits))
-        self.allowances = np.zeros(len(self.values))
+        self.allowances, self.aims = np.zeros(len(self.values)), np.zeros(shape.n_budgets)
 
     @kernel
     def step(
         self, books: Books, scorer: Scorer, request: Request, costs: Floats, random: Random
     ) -> None:
-        kept = self._sample(request)
-        rescored = min(max(int(EFFORT / _CYCLE / scorer.learner.model.effort()), 1), _RESCORED)
+        kept, since = self._sample(request), books.rounds - self.last_solve
         outcomes = scorer.learner.model.observations - self.learned
-        rescored, self.learned = rescored * max(outcomes, 1), self.learned + outcomes
-        for turn in range(-1 if kept >= 0 else 0, min(rescored, self._held() - 1)):
+        due = self.strayed(books, costs) or books.rounds >= self.next_solve
+        due |= outcomes > 2 * since + _SHORTEST  # A file of them has come.
+        books.allow(self.allowances)
+        hours, nearest = math.inf, math.inf
+        for budget in range(len(costs)):
+            self.allowances[budget] *= 1.0 + request.terms[budget_terms(budget) + HASTE]
+            now, then = max(self.allowances[budget], 0.0), self.aims[budget]
+            moved = abs(now - then) > _MOVED * max(now, then)
+            due |= moved and (since >= _SHORTEST / 2 or now > 4 * then)
+            hours = min(hours, request.terms[budget_terms(budget) + HOURS])
+            nearest = min(nearest, books.remaining(budget))
+        rate = min(max(int(EFFORT / _CYCLE / scorer.learner.model.effort()), 1), _RESCORED)
+        rescored = rate * max(since, outcomes) if due else 0
+        for turn in range(-1 if kept >= 0 else 0, min(rescored, self._held())):
             self.cursor = (self.cursor + (turn >= 0)) % self._held()
             row = self.cursor if turn >= 0 else kept
             self.window.load(row, self.recalled)
             self.appraise(books, scorer, self.scores[row], self.costs[row], random)
-        books.allow(self.allowances)
-        hours, nearest = math.inf, math.inf
-        due = books.rounds >= self.next_solve or rescored > max(self._held() / 8, _RESCORED)
-        for budget in range(len(costs)):
-            self.squares[budget] += costs[budget] ** 2
-            self.allowances[budget] *= 1.0 + request.terms[budget_terms(budget) + HASTE]
-            now, then = max(self.allowances[budget], 0.0), self.plans[budget]
-            moved = abs(now - then) > _MOVED * max(now, then)
-            due |= moved and (books.rounds - self.last_solve >= _SHORTEST / 2 or now > 4 * then)
-            hours = min(hours, request.terms[budget_terms(budget) + HOURS])
-            nearest = min(nearest, books.remaining(budget))
         if due:
             self._solve(books, scorer, request.terms, hours)
+            self.learned += outcomes
             for budget in range(len(costs)):
-                self.plans[budget] = max(self.allowances[budget], 0.0)
+                self.aims[budget] = max(self.allowances[budget], 0.0)
             wait = min(max(nearest / 5, _SHORTEST), _LONGEST, 1 + self.age(books) / 8)
             self.last_solve, self.next_solve = books.rounds, books.rounds + int(wait)
 

@@ -37,7 +37,7 @@ class LimitStatus(Struct, frozen=True):
     met: bool
     at_risk: bool
     binding: float
-    per: str | None
+    per: str | None = None
 
 
 def read_limits(

@@ -82,6 +82,11 @@ def test_traffic_that_comes_one_day_a_week_is_no_pause():
     assert seen(times).forecast(24 * 28, 0, None)(24 * 42) == pytest.approx(1000, rel=0.2)
 
 
+def test_a_plan_that_was_wrong_is_forgotten():
+    forecast = seen(arrivals(0, 28)).forecast(24 * 28, 0, Plan(0, 24 * 70))(24 * 35)
+    assert forecast == pytest.approx(truth(24 * 28, 24 * 35), rel=0.04)
+
+
 def test_the_plan_is_the_first_guess():
     assert Traffic().forecast(0.0, 0, Plan(3000, 720.0))(240.0) == pytest.approx(1000)
 

@@ -90,8 +90,9 @@ class Stream:
             gone = _USED * used if own > _LUMP else max(gone, _USED * used)
         requests, exposure = fit.requests + seen, fit.exposure + exposed
         if plan is not None:
-            requests += _TRUST * max(plan.decisions + fit.total + seen, 1.0)
-            exposure += _TRUST * (fit.hours + elapsed + plan.hours)
+            trust = _TRUST * 0.5 ** (fit.hours / _LEVEL_LIFE)  # It fades as the first hours do.
+            requests += trust * max(plan.decisions + fit.total + seen, 1.0)
+            exposure += trust * (fit.hours + elapsed + plan.hours)
         elif not fit.hours:
             # A clock that stands still marks days, not moments.
             requests += asking

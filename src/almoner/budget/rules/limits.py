@@ -21,7 +21,8 @@ STEPS = 48
 # A floor is forced once the requests to come might bring less than this many times what it lacks,
 # or fall short by this many standard deviations.
 _SLACK, _DEVIATIONS = 1.5, 4.0
-_RECENT, _LONG = 200.0, 5000.0
+# How many requests the running means are over.
+_LATELY, _RECENT, _LONG = 50.0, 200.0, 5000.0
 
 
 class NoLimits(Part):
@@ -75,6 +76,7 @@ class Limits(NoLimits):
     binding: Floats  # The share of recent requests in which it masked an arm, or took a toll.
     returning: Floats  # The share, of the last `seen`, whose key had come before.
     seen: Floats
+    owed: Floats  # The use per request that the floors of all keys have lately needed.
     bound: Scratch
     forcing: Derived[int]  # The floor that last masked an arm.
 
@@ -86,7 +88,7 @@ class Limits(NoLimits):
         self.keyed, self.lasting, self.floored, self.foreseen = kinds
         self.tolls, self.demands = np.zeros((2, len(firsts), 2 * STEPS + 1))
         self.binding, self.returning, self.seen, self.bound = np.zeros((4, len(firsts)))
-        self.reach = np.full(len(firsts), np.nan)
+        self.reach, self.owed = np.full(len(firsts), np.nan), np.zeros(len(firsts))
         self.unit_costs = np.zeros((len(firsts), n_budgets))
 
     @kernel(inline=True)
@@ -149,8 +151,9 @@ class Limits(NoLimits):
         keeping = -1
         for limit in range(len(self.firsts)):
             terms = request.terms[self.firsts[limit] :]
-            if terms[SHORT] > 0.0 and self.reach[limit] > 0.0 and not self.keyed[limit]:
-                due = terms[SHORT] * min(left / max(terms[COMING], 1.0), 1.0)
+            due = terms[SHORT] * min(left / max(terms[COMING], 1.0), 1.0)
+            due = _SLACK * self.owed[limit] * left if self.keyed[limit] else due
+            if due > 0.0 and self.reach[limit] > 0.0:
                 need = min(due, _SLACK * self.reach[limit] * left) * self.unit_costs[limit, budget]
                 room, keeping = room - need, limit if need > 0.0 else keeping
         for arm in range(1, request.n_arms if keeping >= 0 else 0):
@@ -180,6 +183,9 @@ class Limits(NoLimits):
     @kernel(inline=True)
     def note(self, request: Request) -> None:
         for limit in range(len(self.firsts)):
+            least = request.terms[self.firsts[limit] + LEAST] if self.reach[limit] > 0.0 else 0.0
+            least = min(least, self.reach[limit]) if least > 0.0 else 0.0
+            self.owed[limit] += (least - self.owed[limit]) / _LATELY
             if request.terms[self.firsts[limit] + COUNTED] == 1.0:
                 self.seen[limit] = min(self.seen[limit] + 1.0, _LONG)
                 known = request.terms[self.firsts[limit] + KNOWN]

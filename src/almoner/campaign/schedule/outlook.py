@@ -29,8 +29,9 @@ from almoner.campaign.schedule.traffic import Traffic
 
 # A floor is to be met with this share of its period's requests to spare, while money is left.
 _SPARE = 0.05
-# A key's share of the traffic is taken over at least this share of the traffic to come.
-_PATIENCE = 0.05
+# A key's share of the traffic is taken over at least this share of the traffic to come, while it
+# has made no more requests than one visit might.
+_PATIENCE, _BURST = 0.05, 5
 # A cap keeps the fallback's cost for so many standard deviations more requests than are expected.
 _DEVIATIONS = 3.0
 # A rolling cap is used at this share of its steady pace when it is full, and by so much more when
@@ -115,7 +116,8 @@ class Outlook:
         past = rounds - min((tally.since for tally in nearby if tally.since), default=rounds)
         share = ample = self._books.served_share
         if limit.per:
-            requests, patient = sum(tally.requests for tally in nearby), past + _PATIENCE * overall
+            requests = sum(tally.requests for tally in nearby)
+            patient = past + _PATIENCE * overall / (1 + (requests / _BURST) ** 2)
             # A floor counts on a key only once it has returned. A cap allows for what others do.
             share *= min(max(requests - 1, 0) / patient, 1.0)
             usual = returning / max(1 - returning, 1e-9) / overall

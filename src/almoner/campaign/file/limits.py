@@ -40,9 +40,9 @@ def _limit(
     )
     if most is not None and least is not None and least > most:
         keys["at_least"].refuse(f"the floor of {least:g} is above the cap of {most:g}; lower it")
-    for key, bound in () if budget else (("at_most", most), ("at_least", least)):
+    for name, bound in () if budget else (("at_most", most), ("at_least", least)):
         if 0 < (bound or 0) < 1:
-            keys[key].expected("a number of decisions, not a share")
+            keys[name].expected("a number of decisions, not a share")
     where = keys["where"].table('a table such as { region = "south" }')
     per = keys["per"].text(COLUMN) if "per" in given else None
     for field, key in (*where.items(), (per or "", keys["per"])):

@@ -52,7 +52,8 @@ def test_rates_read_as_percentages_and_the_page_shows_the_course():
     lift, (result, total, _) = status.lift, summary(status)
     served, points = lift.baseline + lift.estimate, 100 * lift.estimate
     assert (
-        f"{served:.1%} among those served, {points:.1f} points more than with “nothing”" in result
+        f"{served:.1%} among those not held out, {points:.1f} points more than with “nothing”"
+        in result
     )
     assert f"{lift.gained.estimate:+,.0f} in “appeared”" in total
     assert f"Each one gained cost {status.cost_per_gain['cash'].estimate:.1f}0 of cash" in total
@@ -79,7 +80,7 @@ def test_alarms_come_first_and_a_new_campaign_has_no_plots():
     assert harm.startswith("Those served do worse than those held out")
     assert pace.endswith("used, after 50% of its decisions.")
     html = status_page(status, "aid").html()
-    assert html.index(harm) < html.index("among those served")
+    assert html.index(harm) < html.index("among those not held out")
     assert "<img" not in status_page(running(0, 0), "aid").html()
 
 

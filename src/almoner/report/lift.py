@@ -30,7 +30,8 @@ def findings(status: Status) -> list[str]:
     )
     unsure = lift.interval[0] <= 0 <= lift.interval[1]
     lines = [
-        f"{_level(status, lift.baseline + lift.estimate)} among those served, {change} than with "
+        f"{_level(status, lift.baseline + lift.estimate)} among those not held out, "
+        f"{change} than with "
         f"“{next(iter(status.arms))}” (95% interval {low} to {high})."
         + " Lower is better." * (lift.better == "lower")
         + " That could still be chance." * unsure

@@ -51,10 +51,11 @@ def summary(status: Status) -> list[str]:
 def prices(status: Status) -> list[str]:
     """What money buys at the margin, where it is short."""
     return [
-        f"At the margin, the model expects a difference of one in “{status.reward_field}” to cost "
-        f"{rough_money(1 / budget.price)} of {name}."
+        f"With more {name}, the model expects each further one gained in “{status.reward_field}” "
+        f"to cost {rough_money(1 / budget.price)}."
         for name, budget in status.budgets.items()
-        if budget.price > 0 and status.counted
+        # The price at either end of a period says little of what money buys.
+        if budget.price > 0 and status.counted and 0 < budget.spent < 0.99 * budget.total
     ]
 
 

@@ -12,7 +12,7 @@ from almoner.campaign.file.spec import Better
 from almoner.offline.estimate.by_group import ByGroup
 from almoner.offline.estimate.crossfit import UNAFFORDABLE, CrossFit
 from almoner.offline.estimate.estimators import Estimate, Estimates, Floats, NoOverlap
-from almoner.offline.estimate.evidence import Evidence
+from almoner.offline.estimate.evidence import Evidence, LiveEvidence
 from almoner.offline.estimate.given import probabilities
 from almoner.offline.groups import Rule
 from almoner.offline.logs.joined import sources_of
@@ -20,6 +20,8 @@ from almoner.offline.logs.log import Reading
 from almoner.offline.segments.result import Segments
 from almoner.tables.read import read_table
 
+# A plain estimate from an export says nothing once it is this many times as wide as the robust one.
+_USELESS = 20
 _SEEN = "If this campaign learned from these same rows, the estimate flatters it."
 _CHOSEN = "If these rules were chosen on any of these same rows, the estimate flatters them."
 _JUDGED = "The rules were chosen on this log, so only the {:,} rows that had no part in that count."
@@ -119,7 +121,9 @@ def _estimates(evidence: Evidence, policy: Floats, shared: float = 0.0) -> Estim
     robust = evidence.value(policy).estimate(shared)
     with suppress(NoOverlap):
         plain = evidence.weigh(policy).estimates(evidence.outcomes, None, shared)
-        return Estimates(
-            plain.inverse_propensity, plain.self_normalised, robust, plain.effective_rows
-        )
+        width = np.ptp(plain.self_normalised.interval) if plain.self_normalised else 0.0
+        if not (isinstance(evidence, LiveEvidence) and width > _USELESS * np.ptp(robust.interval)):
+            return Estimates(
+                plain.inverse_propensity, plain.self_normalised, robust, plain.effective_rows
+            )
     return Estimates(None, None, robust, evidence.effective_rows(policy))

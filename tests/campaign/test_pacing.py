@@ -151,6 +151,17 @@ def test_the_money_that_a_floor_needs_is_kept_from_those_who_would_gain_more():
         assert programme.campaign.status().limits[0].met
 
 
+def test_money_that_is_kept_for_a_floor_is_no_reason_to_refuse_a_request():
+    floor = {"arms": ["gift"], "at_least": 100, "every": "week", "where": {"district": "south"}}
+    programme, north = (
+        Programme(renewing(100, "week", limits=[floor])),
+        {"x": 1, "district": "north"},
+    )
+    programme.day(0, 100, district="south")
+    assert "is kept for limits[0]" in programme.campaign.explain(north)["gift"].masked
+    assert programme.campaign.decide(north, allowed=["gift"]).arm == "gift"
+
+
 def test_a_floor_for_each_key_is_met_by_every_key():
     floor = {"arms": ["gift"], "at_least": 40, "every": "week", "per": "district"}
     programme, given = Programme(renewing(300, "week", limits=[floor])), np.zeros((2, 4))

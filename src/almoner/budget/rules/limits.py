@@ -42,7 +42,10 @@ class NoLimits(Part):
         left: float,
         blockers: Ints,
     ) -> None:
-        """Mask the arms that would take the `room` that floors need in the requests `left`."""
+        """Mask the arms that would take the `room` that floors need in the requests `left`.
+
+        Only while the fallback is open, so that nobody is refused for it.
+        """
 
     @kernel(inline=True)
     def force(self, request: Request, expected: Floats, blockers: Ints) -> None:
@@ -129,9 +132,8 @@ class Limits(NoLimits):
                     use = self.use(limit, arm, expected)
                     charges[arm] += toll * use
                     worst = 1.0 if budget == DECISIONS else costs.worst(request, arm, budget)
-                    if blockers[arm] == OPEN and worst > (
-                        min(room, spare) if use > usual else room
-                    ):
+                    most = min(room, spare) if use > usual else room
+                    if blockers[arm] == OPEN and worst > most:
                         blockers[arm], self.bound[limit] = LIMITED - limit, 1.0
                     elif arm == 0 and blockers[0] == OPEN and usual > 0.0:
                         # The key's later requests are to have the fallback, and not a refusal.
@@ -156,7 +158,7 @@ class Limits(NoLimits):
             if due > 0.0 and self.reach[limit] > 0.0:
                 need = min(due, _SLACK * self.reach[limit] * left) * self.unit_costs[limit, budget]
                 room, keeping = room - need, limit if need > 0.0 else keeping
-        for arm in range(1, request.n_arms if keeping >= 0 else 0):
+        for arm in range(1, request.n_arms if keeping >= 0 and blockers[0] == OPEN else 0):
             if blockers[arm] == OPEN and expected[arm, budget] > max(room, expected[0, budget]):
                 helps = False
                 for limit in range(len(self.firsts)):
@@ -174,9 +176,8 @@ class Limits(NoLimits):
                 most = max(most, self.use(limit, arm, expected) if blockers[arm] == OPEN else 0.0)
             reach = most if math.isnan(self.reach[limit]) else self.reach[limit]
             needed = _SLACK * terms[SHORT] + _DEVIATIONS * math.sqrt(terms[SHORT] * most)
-            for arm in range(
-                request.n_arms if most > 0.0 and terms[COMING] * reach < needed else 0
-            ):
+            urgent = most > 0.0 and terms[COMING] * reach < needed
+            for arm in range(request.n_arms if urgent else 0):
                 if blockers[arm] == OPEN and self.use(limit, arm, expected) == 0.0:
                     blockers[arm], self.forcing = FORCED, limit
 
